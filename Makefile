@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint docs lock
+
+# `check` exits 1 when it finds trouble, which is the point of the demo.
+demo: $(INSTALLED)
+	$(BIN)/podwright check tests/incidents/recorded/rollouts/input.yaml || test $$? -eq 1
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.rule_pages
+
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header -o requirements.lock pyproject.toml
+
+$(INSTALLED): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
+	touch $@

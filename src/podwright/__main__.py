@@ -1,0 +1,3 @@
+from podwright.cli.main import main
+
+main()

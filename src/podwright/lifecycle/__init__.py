@@ -1,0 +1,1 @@
+"""How the kubelet and the controllers start, roll and stop pods."""

@@ -1,0 +1,1 @@
+"""Reads manifests and dumps into a Snapshot."""

@@ -1,0 +1,1 @@
+"""Kubernetes objects, quantities, selectors and the Snapshot that holds them."""

@@ -1,0 +1,28 @@
+"""What a Snapshot is known to hold all of."""
+
+from podwright.model.meta import Object, Ref, Struct
+
+ALL_NAMESPACES = "*"
+
+
+class Coverage(Struct, frozen=True):
+    """An object that is not in the input is not known to be missing, unless this says that someone looked.
+
+    Manifests and kubectl dumps have the empty coverage. Live reads and saved snapshots fill it in.
+    """
+
+    listed: dict[str, str] = {}
+    """Kind to the namespace in which it was listed whole, or to ALL_NAMESPACES."""
+    denied: dict[str, str] = {}
+    """Kind to the API server's reason. A kind can be denied cluster-wide and still be listed in one namespace."""
+    missing: frozenset[Ref] = frozenset()
+    """Objects that were asked for by name, and don't exist."""
+    namespace: str = ""
+    """The one namespace to report on, if any. Objects of other namespaces are there only as context."""
+
+    def complete(self, kind: type[Object], namespace: str = ALL_NAMESPACES) -> bool:
+        return self.listed.get(kind.__name__) in (ALL_NAMESPACES, namespace)
+
+    def known_missing(self, kind: type[Object], namespace: str, name: str) -> bool:
+        """For an object that is not in the Snapshot: whether it is not in the cluster either."""
+        return self.complete(kind, namespace) or Ref(kind.__name__, namespace, name) in self.missing

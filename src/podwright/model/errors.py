@@ -1,0 +1,12 @@
+"""The errors that end a command with one message and exit code 2."""
+
+
+class PodwrightError(Exception):
+    """podwright could not do its job. The message names the place and the cause."""
+
+
+class InputError(PodwrightError):
+    """A file that can't be used as it is."""
+
+    def __init__(self, file: str, line: int | None, cause: str) -> None:
+        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")

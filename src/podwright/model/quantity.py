@@ -1,0 +1,67 @@
+"""Resource quantities such as `250m` and `1.5Gi`."""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_GRAMMAR = re.compile(r"([+-]?(?:\d{1,64}\.?\d{0,64}|\.\d{1,64}))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE]?))", re.A)
+_INT64_MAX = 2**63 - 1
+
+
+class Quantity:
+    """An amount as its author spelt it, and its value rounded up as Kubernetes rounds it."""
+
+    __slots__ = ("milli", "text", "value")
+
+    def __init__(self, text: str) -> None:
+        match = _GRAMMAR.fullmatch(text.strip())
+        if not match:
+            raise ValueError(f"{text!r} is not a quantity (such as 250m, 2 or 512Mi)")
+        number, exponent, suffix = match.groups()
+        scale = _BINARY.get(suffix) or Fraction(10) ** (int(exponent) if exponent else _DECIMAL[suffix])
+        exact = min(abs(Fraction(number)) * scale, Fraction(_INT64_MAX))
+        sign = -1 if number.startswith("-") else 1
+        self.text = text.strip()
+        self.milli = sign * math.ceil(exact * 1000)
+        self.value = sign * math.ceil(exact)
+
+    def amount(self, resource: str) -> int:
+        """The value in the scheduler's unit: millicores for CPU, whole units for the rest."""
+        return self.milli if is_cpu(resource) else self.value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quantity) and self.milli == other.milli
+
+    def __hash__(self) -> int:
+        return hash(self.milli)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Quantity({self.text!r})"
+
+
+@lru_cache(maxsize=8192, typed=True)
+def parse_quantity(value: str | int | float) -> Quantity:
+    return Quantity(str(value))
+
+
+def is_cpu(resource: str) -> bool:
+    return resource in ("cpu", "requests.cpu", "limits.cpu")
+
+
+def format_amount(resource: str, amount: int) -> str:
+    """The inverse of `Quantity.amount`. Bytes that fill no whole unit are rounded down to Mi."""
+    if is_cpu(resource):
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if amount and (resource.endswith(("memory", "storage")) or "hugepages-" in resource):
+        for suffix in ("Ti", "Gi"):
+            if amount % _BINARY[suffix] == 0:
+                return f"{amount // _BINARY[suffix]}{suffix}"
+        if abs(amount) >= _BINARY["Mi"]:
+            return f"{amount // _BINARY['Mi']}Mi"
+    return str(amount)

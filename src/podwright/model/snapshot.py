@@ -1,0 +1,147 @@
+"""A cluster, or a set of manifests, at one moment."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from podwright.model.coverage import Coverage
+from podwright.model.events import Event
+from podwright.model.meta import Object, Ref, Status, Version
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.selectors import LabelSelector
+
+T = TypeVar("T", bound=Object)
+
+
+class Origin(Protocol):
+    """Where in a file an object stands."""
+
+    @property
+    def file(self) -> str: ...
+
+    def line(self, pointer: str = "") -> int:
+        """The line of the field at a JSON Pointer, or of the nearest enclosing one that the text has."""
+        ...
+
+
+class LogKey(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
+
+
+class Snapshot:
+    """Immutable objects with indexes, which are built when first needed. Of two with one name, the later wins."""
+
+    def __init__(
+        self,
+        objects: Iterable[Object],
+        *,
+        coverage: Coverage | None = None,
+        now: datetime | None = None,
+        version: Version | None = None,
+        logs: Mapping[LogKey, str] | None = None,
+        origins: Mapping[Ref, Origin] | None = None,
+    ) -> None:
+        self._objects: dict[type[Object], dict[tuple[str, str], Any]] = defaultdict(dict)
+        for found in objects:
+            self._objects[type(found)][found.metadata.namespace, found.metadata.name] = found
+        self._by_namespace: dict[type[Object], dict[str, list[Any]]] = {}
+        self._now, self._version = now, version
+        self.coverage = coverage or Coverage()
+        self.logs = logs or {}
+        """The tail of what failing containers last wrote."""
+        self.origins = origins or {}
+
+    def __iter__(self) -> Iterator[Object]:
+        for objects in self._objects.values():
+            yield from objects.values()
+
+    def all(self, kind: type[T]) -> Sequence[T]:
+        return list(self._objects.get(kind, {}).values())
+
+    def has(self, kind: type[Object]) -> bool:
+        return bool(self._objects.get(kind))
+
+    def get(self, kind: type[T], namespace: str, name: str) -> T | None:
+        return self._objects.get(kind, {}).get((namespace, name))
+
+    def in_namespace(self, kind: type[T], namespace: str) -> Sequence[T]:
+        if kind not in self._by_namespace:
+            index = self._by_namespace[kind] = defaultdict(list)
+            for found in self.all(kind):
+                index[found.namespace].append(found)
+        return self._by_namespace[kind].get(namespace, ())
+
+    def pods_on(self, node: str) -> Sequence[Pod]:
+        """The pods that take up room on a node: those bound to it that have not finished."""
+        return self._pods_by_node.get(node, ())
+
+    def pods_matching(self, namespace: str, selector: LabelSelector) -> list[Pod]:
+        groups = [self._pods_by_label.get((namespace, *pair), []) for pair in selector.match_labels.items()]
+        candidates = min(groups, key=len) if groups else self.in_namespace(Pod, namespace)
+        return [pod for pod in candidates if selector.matches(pod.labels)]
+
+    def events_about(self, subject: Object) -> list[Event]:
+        """Oldest first, and without those of an earlier object of the same name."""
+        uid = subject.metadata.uid
+        return [e for e in self._events.get(subject.ref, ()) if not uid or e.subject.uid in ("", uid, subject.name)]
+
+    @cached_property
+    def now(self) -> datetime | None:
+        """When it was taken; for a dump, its newest timestamp. Manifests have none."""
+        return self._now or max(filter(None, self._timestamps()), default=None)
+
+    @cached_property
+    def version(self) -> Version | None:
+        """The API server's version, or else the oldest kubelet's."""
+        return self._version or self.oldest_kubelet
+
+    @cached_property
+    def oldest_kubelet(self) -> Version | None:
+        versions = (Version.parse(node.status.node_info.kubelet_version) for node in self.all(Node))
+        return min(filter(None, versions), default=None)
+
+    def age(self, moment: datetime | None) -> float | None:
+        """Seconds from a moment to `now`."""
+        return (self.now - moment).total_seconds() if self.now and moment else None
+
+    def _timestamps(self) -> Iterator[datetime | None]:
+        for found in self:
+            yield found.metadata.creation_timestamp
+            if isinstance(found, Event):
+                yield found.last_seen
+            status = getattr(found, "status", None)
+            if isinstance(status, Status):
+                for condition in status.conditions:
+                    yield condition.last_update_time or condition.last_transition_time
+            if isinstance(found, Pod):
+                for container in found.status.all_containers:
+                    yield container.state.running.started_at if container.state.running else None
+                    yield container.last_exit.finished_at if container.last_exit else None
+
+    @cached_property
+    def _pods_by_node(self) -> dict[str, list[Pod]]:
+        index = defaultdict(list)
+        for pod in self.all(Pod):
+            if pod.spec.node_name and not pod.finished:
+                index[pod.spec.node_name].append(pod)
+        return index
+
+    @cached_property
+    def _pods_by_label(self) -> dict[tuple[str, str, str], list[Pod]]:
+        index = defaultdict(list)
+        for pod in self.all(Pod):
+            for key, value in pod.labels.items():
+                index[pod.namespace, key, value].append(pod)
+        return index
+
+    @cached_property
+    def _events(self) -> dict[Ref, list[Event]]:
+        index = defaultdict(list)
+        for event in sorted(self.all(Event), key=lambda e: e.last_seen.timestamp() if e.last_seen else 0):
+            index[event.about].append(event)
+        return index

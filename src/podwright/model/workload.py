@@ -1,0 +1,208 @@
+"""One view over everything that runs pods."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from podwright.model.containers import Container
+from podwright.model.controllers import (
+    Controller,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
+from podwright.model.kinds import kind_for
+from podwright.model.meta import Labels, Object, Ref
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod, PodSpec, PodTemplate
+from podwright.model.snapshot import Snapshot
+
+TEMPLATE_HASH = "pod-template-hash"
+_Part = ReplicaSet | ReplicationController | Job
+_Top = Controller | ReplicationController | CronJob | Pod
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """A top owner with its pods.
+
+    Ownership is followed up to a Deployment, StatefulSet, DaemonSet or CronJob, even if an operator owns that in turn.
+    """
+
+    ref: Ref
+    object: _Top | None
+    """None when the owner is a custom resource, or is not in the input."""
+    template: PodTemplate
+    """What the next pod is made from. Without `object`, the newest ReplicaSet, Job or pod stands in."""
+    pods: Sequence[Pod] = ()
+    parts: Sequence[_Part] = ()
+    """The ReplicaSets or Jobs between the owner and its pods, oldest first."""
+
+    @property
+    def kind(self) -> str:
+        return self.ref.kind
+
+    @property
+    def namespace(self) -> str:
+        return self.ref.namespace
+
+    @property
+    def spec(self) -> PodSpec:
+        return self.template.spec
+
+    @property
+    def labels(self) -> Labels:
+        """The labels of its pods."""
+        return self.template.metadata.labels
+
+    @property
+    def stored(self) -> bool:
+        """Whether it exists in a cluster, as opposed to being a manifest."""
+        return self.object is None or self.object.stored or bool(self.pods and self.kind != "Pod")
+
+    @property
+    def runs_to_completion(self) -> bool:
+        return self.kind in ("Job", "CronJob") or self.spec.restart_policy != "Always"
+
+    @property
+    def replicas(self) -> int | None:
+        """How many pods it wants at once; None when the input doesn't say."""
+        match self.object:
+            case Pod():
+                return 1
+            case DaemonSet(status=status):
+                return status.desired_number_scheduled if self.stored else None
+            case Job(spec=spec):
+                return min(spec.parallelism, spec.completions or spec.parallelism)
+            case Controller() as controller:
+                return controller.replicas
+            case ReplicationController(spec=spec):
+                return spec.replicas
+        return None
+
+    @property
+    def spec_path(self) -> str:
+        """A JSON Pointer to the pod spec inside `object`."""
+        return {"Pod": "/spec", "CronJob": "/spec/jobTemplate/spec/template/spec"}.get(self.kind, "/spec/template/spec")
+
+    def container_path(self, container: Container) -> str | None:
+        """A JSON Pointer to the template's container of that name; None for one that was injected."""
+        for group, containers in (("containers", self.spec.containers), ("initContainers", self.spec.init_containers)):
+            for index, candidate in enumerate(containers):
+                if candidate.name == container.name:
+                    return f"{self.spec_path}/{group}/{index}"
+        return None
+
+    @cached_property
+    def active_pods(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.active]
+
+    @cached_property
+    def ready_pods(self) -> list[Pod]:
+        return [pod for pod in self.active_pods if pod.ready]
+
+    @property
+    def replica_sets(self) -> list[ReplicaSet]:
+        return [part for part in self.parts if isinstance(part, ReplicaSet)]
+
+    @cached_property
+    def new_pods(self) -> list[Pod]:
+        """The active pods of the newest revision."""
+        label, newest = self._newest_revision()
+        return [pod for pod in self.active_pods if not newest or pod.labels.get(label, newest) == newest]
+
+    @cached_property
+    def old_pods(self) -> list[Pod]:
+        """The active pods of earlier revisions."""
+        new = {pod.name for pod in self.new_pods}
+        return [pod for pod in self.active_pods if pod.name not in new]
+
+    def _newest_revision(self) -> tuple[str, str]:
+        if isinstance(self.object, StatefulSet):
+            return "controller-revision-hash", self.object.status.update_revision
+        if isinstance(self.object, DaemonSet):
+            generation = self.object.metadata.annotations.get("deprecated.daemonset.template.generation", "")
+            return "pod-template-generation", generation
+        if self.kind != "Deployment" or not self.active_pods:
+            return "", ""
+        if self.replica_sets:
+            return TEMPLATE_HASH, self.replica_sets[-1].spec.template.metadata.labels.get(TEMPLATE_HASH, "")
+        # Without ReplicaSets, the newest revision is the one whose first pod is the youngest.
+        hashes = (pod.labels.get(TEMPLATE_HASH, "") for pod in sorted(self.active_pods, key=_created))
+        return TEMPLATE_HASH, list(dict.fromkeys(hashes))[-1]
+
+
+def workloads(snapshot: Snapshot) -> list[Workload]:
+    """Every workload, ordered by namespace, name and kind."""
+    tops: dict[Ref, _Top] = {top.ref: top for top in _controllers(snapshot)}
+    parts: dict[Ref, list[_Part]] = defaultdict(list)
+    pods: dict[Ref, list[Pod]] = defaultdict(list)
+    top_of_part: dict[Ref, Ref] = {}
+    for part in _parts(snapshot):
+        if owner := _owner(part):
+            parts[owner].append(part)
+            top_of_part[part.ref] = owner
+        else:
+            tops[part.ref] = part
+    for pod in snapshot.all(Pod):
+        owner = _owner(pod)
+        if owner is None:
+            owner = pod.ref
+            tops[owner] = pod
+        elif owner not in tops:
+            owner = top_of_part.get(owner) or _deployment_by_hash(pod, owner)
+        pods[owner].append(pod)
+    found = []
+    for ref in sorted({*tops, *parts, *pods}, key=lambda ref: (ref.namespace, ref.name, ref.kind)):
+        own = sorted(parts.get(ref, ()), key=lambda p: (p.revision if isinstance(p, ReplicaSet) else 0, _created(p)))
+        source = tops.get(ref) or (own[-1] if own else max(pods[ref], key=_created))
+        found.append(Workload(ref, tops.get(ref), _template(source), pods.get(ref, ()), own))
+    return found
+
+
+def _controllers(snapshot: Snapshot) -> Iterator[_Top]:
+    yield from snapshot.all(Deployment)
+    yield from snapshot.all(StatefulSet)
+    yield from snapshot.all(DaemonSet)
+    yield from snapshot.all(CronJob)
+
+
+def _parts(snapshot: Snapshot) -> Iterator[_Part]:
+    yield from snapshot.all(ReplicaSet)
+    yield from snapshot.all(ReplicationController)
+    yield from snapshot.all(Job)
+
+
+def _owner(owned: Object) -> Ref | None:
+    owner = owned.controller
+    if owner is None or kind_for(owner.api_version, owner.kind) is Node:  # A static pod stands for itself.
+        return None
+    return Ref(owner.kind, owned.namespace, owner.name)
+
+
+def _deployment_by_hash(pod: Pod, owner: Ref) -> Ref:
+    """A Deployment names its ReplicaSets after itself and the hash that it labels their pods with."""
+    suffix = f"-{pod.labels.get(TEMPLATE_HASH)}"
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return Ref("Deployment", owner.namespace, owner.name.removesuffix(suffix))
+    return owner
+
+
+def _template(source: _Top) -> PodTemplate:
+    if isinstance(source, Pod):
+        # A stored pod's nodeName is the scheduler's choice, not a pin.
+        spec = replace(source.spec, node_name="") if source.stored else source.spec
+        return PodTemplate(source.metadata, spec)
+    return source.spec.job_template.spec.template if isinstance(source, CronJob) else source.spec.template
+
+
+def _created(found: Object) -> float:
+    moment = found.metadata.creation_timestamp
+    return moment.timestamp() if moment else 0

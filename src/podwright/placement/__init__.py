@@ -1,0 +1,1 @@
+"""Where a pod can land: a model of admission and of kube-scheduler."""

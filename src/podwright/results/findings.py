@@ -1,0 +1,70 @@
+"""What `check` says: causes, their evidence and their fixes."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+import msgspec
+
+from podwright.model.meta import Ref
+
+Patch = list[dict[str, Any]]
+"""A JSON Patch (RFC 6902)."""
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    """Failing now, or certain to."""
+    WARNING = "warning"
+    """Ordinary operations will lose requests or hang."""
+    NOTE = "note"
+    """Advice."""
+
+    @property
+    def rank(self) -> int:
+        """0 for the gravest."""
+        return list(Severity).index(self)
+
+
+class Fix(msgspec.Struct, frozen=True):
+    summary: str
+    safety: Literal["safe", "review", "manual"] = "manual"
+    patch: Patch | None = None
+    command: str | None = None
+    target: Ref | None = None
+    """What `patch` applies to: the finding's object, or its Service, budget or autoscaler."""
+
+
+class Source(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    rule: str
+    severity: Severity
+    object: Ref
+    container: str | None = None
+    summary: str
+    evidence: list[str] = []
+    caused_by: str | None = None
+    """The rule of the finding, on the same object, of which this is a symptom."""
+    fix: Fix | None = None
+    source: Source | None = None
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    """Something that could not be judged."""
+
+    reason: str
+    rule: str | None = None
+    object: Ref | None = None
+    kind: str | None = None
+    """The kind that could not be listed."""
+
+
+class CheckResult(msgspec.Struct, frozen=True):
+    findings: list[Finding]
+    skipped: list[Skipped]
+    workloads: int
+    """How many were judged."""
+    silenced: int = 0
