@@ -1,0 +1,120 @@
+"""What a pod asks of a node, in the units of `Quantity.amount`."""
+
+from collections.abc import Callable, Mapping
+
+from podwright.model.containers import Container, ResourceList
+from podwright.model.pods import ContainerStatus, PodSpec, PodStatus
+
+Amounts = dict[str, int]
+
+_ASSUMED_FOR_SCORING = {"cpu": 100, "memory": 200 * 2**20}
+
+
+def amounts(resources: ResourceList) -> Amounts:
+    return {name: quantity.amount(name) for name, quantity in resources.items()}
+
+
+def container_requests(container: Container) -> Amounts:
+    """The API server gives a missing request the value of its limit."""
+    return amounts(container.resources.limits | container.resources.requests)
+
+
+def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> Amounts:
+    """What the scheduler, the kubelet and quotas reserve. `status` matters during an in-place resize."""
+    return _sum(container_total(spec, status) | pod_level_requests(spec), amounts(spec.overhead))
+
+
+def pod_limits(spec: PodSpec, status: PodStatus | None = None) -> Amounts:
+    """The sum of the limits that are set. Overhead adds only to those."""
+    resized, infeasible = _resized(spec, status)
+
+    def limits(container: Container) -> Amounts:
+        wanted = amounts(container.resources.limits)
+        if (actual := resized.get(container.name)) and actual.resources:
+            return _largest({} if infeasible else wanted, amounts(actual.resources.limits))
+        return wanted
+
+    total = _peak(spec, limits) | _pod_level(spec.resources.limits)
+    return _sum(total, {name: amount for name, amount in amounts(spec.overhead).items() if total.get(name)})
+
+
+def scoring_requests(spec: PodSpec, status: PodStatus | None = None) -> Amounts:
+    """As `pod_requests`, but a container that names no CPU or memory counts as 100m and 200Mi.
+
+    The scheduler scores with these, so that pods without requests don't all pile onto one node.
+    """
+    pod_level = pod_level_requests(spec)
+    named = pod_requests(spec, status) if pod_level else {}
+    assumed = {name: amount for name, amount in _ASSUMED_FOR_SCORING.items() if name not in named}
+    return _sum(container_total(spec, status, assumed) | pod_level, amounts(spec.overhead))
+
+
+def container_total(spec: PodSpec, status: PodStatus | None = None, assumed: Amounts | None = None) -> Amounts:
+    """The containers' requests alone, with `assumed` standing in for those that a container leaves out."""
+    resized, infeasible = _resized(spec, status)
+
+    def requests(container: Container) -> Amounts:
+        wanted = container_requests(container)
+        if (actual := resized.get(container.name)) and actual.resources:
+            # Until a resize is done the node holds the larger amount. One that can never be done is left out.
+            held = _largest(amounts(actual.resources.requests), amounts(actual.allocated_resources or {}))
+            wanted = held if infeasible else _largest(wanted, held)
+        return assumed | wanted if assumed else wanted
+
+    return _peak(spec, requests)
+
+
+def pod_level_requests(spec: PodSpec) -> Amounts:
+    """`spec.resources.requests`. Once it has a limit, a missing request is the containers' total, or else the limit."""
+    given = _pod_level(spec.resources.requests)
+    if not spec.resources.limits:
+        return given
+    total = {name: amount for name, amount in container_total(spec).items() if name in ("cpu", "memory")}
+    return _pod_level(spec.resources.limits) | total | given
+
+
+def is_best_effort(spec: PodSpec) -> bool:
+    """Whether the pod's QoS class is BestEffort."""
+    holders = (spec.resources, *(container.resources for container in spec.all_containers))
+    lists = [resources for holder in holders for resources in (holder.requests, holder.limits)]
+    return not any(name in found and found[name].milli > 0 for found in lists for name in ("cpu", "memory"))
+
+
+def is_extended(resource: str) -> bool:
+    """Whether a device plugin or an operator, not Kubernetes, defines the resource."""
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
+def _peak(spec: PodSpec, of: Callable[[Container], Amounts]) -> Amounts:
+    """The most that runs at once. An init container runs beside the sidecars that were started before it."""
+    running: Amounts = {}
+    peak: Amounts = {}
+    for container in spec.init_containers:
+        together = _sum(running, of(container))
+        peak = _largest(peak, together)
+        if container.restart_policy == "Always":
+            running = together
+    for container in spec.containers:
+        running = _sum(running, of(container))
+    return _largest(running, peak)
+
+
+def _resized(spec: PodSpec, status: PodStatus | None) -> tuple[dict[str, ContainerStatus], bool]:
+    if status is None:
+        return {}, False
+    resizable = {container.name for container in spec.running_containers}
+    pending = status.condition("PodResizePending")
+    found = {container.name: container for container in status.all_containers if container.name in resizable}
+    return found, pending is not None and pending.reason == "Infeasible"
+
+
+def _pod_level(resources: ResourceList) -> Amounts:
+    return {n: a for n, a in amounts(resources).items() if n in ("cpu", "memory") or n.startswith("hugepages-")}
+
+
+def _sum(first: Amounts, second: Mapping[str, int]) -> Amounts:
+    return first | {name: first.get(name, 0) + amount for name, amount in second.items()}
+
+
+def _largest(first: Amounts, second: Mapping[str, int]) -> Amounts:
+    return first | {name: max(first.get(name, 0), amount) for name, amount in second.items()}
