@@ -54,6 +54,11 @@ class Workload:
         return self.ref.namespace
 
     @property
+    def refs(self) -> list[Ref]:
+        """Its own name, and those of its parts and pods."""
+        return [self.ref, *(part.ref for part in self.parts), *(pod.ref for pod in self.pods)]
+
+    @property
     def spec(self) -> PodSpec:
         return self.template.spec
 

@@ -1,0 +1,87 @@
+"""The flags that say what to read, and the reading itself."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from podwright.cli.console import warn
+from podwright.cluster.access import Target
+from podwright.manifests.reader import Reading, read_files
+from podwright.model.errors import PodwrightError
+from podwright.model.kinds import kind_named
+from podwright.model.workload import Workload
+
+_CLUSTER_OPTIONS = (
+    click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use, in place of KUBECONFIG."),
+    click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
+    click.option("-n", "--namespace", metavar="NAME", help="The namespace; for manifests, of those that name none."),
+    click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace."),
+    click.option(
+        "--request-timeout",
+        type=click.FloatRange(0, 86_400, min_open=True),
+        default=30,
+        metavar="SECONDS",
+        help="How long to wait for a silent API server.  [default: 30]",
+    ),
+)
+
+files_option = click.option(
+    "-f",
+    "--filename",
+    "files",
+    multiple=True,
+    metavar="PATH",
+    help="Read this file, folder or - (standard input), and touch no cluster. Repeatable.",
+)
+
+
+def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds kubectl's connection flags, and passes them to the command as `target`."""
+
+    @functools.wraps(command)
+    def with_target(
+        *,
+        kubeconfig: str | None,
+        context: str | None,
+        namespace: str | None,
+        all_namespaces: bool,
+        request_timeout: float,
+        **others: Any,
+    ) -> Any:
+        return command(target=Target(kubeconfig, context, namespace, all_namespaces, request_timeout), **others)
+
+    for option in reversed(_CLUSTER_OPTIONS):
+        option(with_target)
+    return with_target
+
+
+def read_input(files: Sequence[str], target: Target, *, diagnose: bool = True) -> Reading:
+    """The files if there are any, or else the live cluster."""
+    if files:
+        return read_files(files, target.namespace or "default")
+    from podwright.cluster.reader import read_cluster
+
+    return Reading(read_cluster(target, warn=warn, diagnose=diagnose), [], [])
+
+
+def names_object(word: str) -> bool:
+    """Whether a word has kubectl's form, as `deploy/web` has."""
+    kind, _, name = word.partition("/")
+    return bool(name) and "/" not in name and kind_named(kind) is not None
+
+
+def workloads_named(word: str, workloads: Sequence[Workload], namespace: str | None) -> list[Workload]:
+    """The workloads that `deploy/web` names, or that own what `pod/web-1` names."""
+    kind_word, _, name = word.partition("/")
+    kind = kind_named(kind_word)
+    wanted = (kind.__name__ if kind else kind_word, name)
+    found = [
+        workload
+        for workload in workloads
+        if namespace in (None, "", workload.namespace) and any((ref.kind, ref.name) == wanted for ref in workload.refs)
+    ]
+    if not found:
+        raise PodwrightError(f"{word}: no such workload" + (f" in namespace {namespace}" if namespace else ""))
+    return found

@@ -1,0 +1,52 @@
+"""The entry point: finds the command, and turns its failures into exit codes."""
+
+import gc
+import importlib
+import io
+import sys
+from typing import Any
+
+import click
+
+from podwright import __version__
+from podwright.cli.console import EXIT_FAILED, complain
+from podwright.model.errors import PodwrightError
+
+_COMMANDS = ("check", "explain", "snapshot", "fit")
+_EXIT_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is run, so that no command pays for another's libraries."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"podwright.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PodwrightError as error:
+            complain(str(error))
+            ctx.exit(EXIT_FAILED)
+        except KeyboardInterrupt:
+            ctx.exit(_EXIT_INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="podwright")
+def podwright() -> None:
+    """Start, move and stop Kubernetes pods without losing a request."""
+
+
+def main() -> None:
+    # Reading a cluster allocates millions of containers and frees none; the default threshold rescans them for ever.
+    gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    podwright(prog_name="podwright")

@@ -1,0 +1,23 @@
+"""Numbers, durations and lists, as messages spell them."""
+
+from collections.abc import Iterable
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    """Exact up to ten minutes, where probe and grace settings lie, and rounded beyond."""
+    for unit, size, start in (("days", 86_400, 172_800), ("h", 3600, 7200), ("min", 60, 601)):
+        if seconds >= start:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{round(seconds, 1):g} s"
+
+
+def some_of(names: Iterable[object], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 9 more`, without repeats."""
+    shown = list(dict.fromkeys(map(str, names)))
+    if len(shown) > most + 1:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

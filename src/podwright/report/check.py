@@ -1,0 +1,125 @@
+"""The result of `check`, as text and as JSON."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from podwright.model.meta import Ref
+from podwright.model.words import count_of, some_of
+from podwright.report.json_output import render_json
+from podwright.report.terminal import Terminal
+from podwright.results.findings import CheckResult, Finding, Severity, Skipped
+
+_COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "blue"}
+_MARGIN = 8
+
+
+def check_json(result: CheckResult) -> str:
+    counts = Counter(finding.severity for finding in result.findings if not finding.caused_by)
+    return render_json(
+        {
+            "findings": [finding_json(finding) for finding in result.findings],
+            "skipped": [_skipped_json(skipped) for skipped in result.skipped],
+            "summary": {
+                "workloads": result.workloads,
+                **{f"{severity}s": counts[severity] for severity in Severity},
+                "silenced": result.silenced,
+            },
+        }
+    )
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    fix, source = finding.fix, finding.source
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "object": str(finding.object),
+        "container": finding.container,
+        "summary": finding.summary,
+        "evidence": finding.evidence,
+        "caused_by": finding.caused_by,
+        "fix": fix
+        and {
+            "summary": fix.summary,
+            "safety": fix.safety,
+            "patch": fix.patch,
+            "target": fix.target and str(fix.target),
+            "command": fix.command,
+        },
+        "source": source and {"file": source.file, "line": source.line},
+    }
+
+
+def _skipped_json(skipped: Skipped) -> dict[str, Any]:
+    name = skipped.object and str(skipped.object)
+    return {"rule": skipped.rule, "object": name, "kind": skipped.kind, "reason": skipped.reason}
+
+
+def check_text(result: CheckResult, terminal: Terminal, *, notes: bool) -> str:
+    symptoms: dict[tuple[Ref, str], list[Finding]] = defaultdict(list)
+    for finding in result.findings:
+        if finding.caused_by:
+            symptoms[finding.object, finding.caused_by].append(finding)
+    roots = [finding for finding in result.findings if not finding.caused_by]
+    blocks = [
+        "\n".join(_finding_lines(root, symptoms.pop((root.object, root.rule), []), terminal))
+        for root in roots
+        if notes or root.severity is not Severity.NOTE
+    ]
+    # What the input can't show about one rule is detail; a list or a file that is missing changes the whole result.
+    shown = [skipped for skipped in result.skipped if notes or not skipped.rule]
+    if shown:
+        blocks.append("\n".join(_skipped_lines(shown, terminal)))
+    return "\n\n".join([*blocks, _total(result, roots, hidden=not notes)])
+
+
+def _finding_lines(finding: Finding, symptoms: list[Finding], terminal: Terminal) -> Iterator[str]:
+    heading = [
+        terminal.paint(finding.severity, _COLOURS[finding.severity]),
+        terminal.paint(str(finding.object), "bold"),
+        terminal.paint(finding.rule, "cyan"),
+    ]
+    if finding.source:
+        heading.append(terminal.paint(f"{finding.source.file}:{finding.source.line}", "dim"))
+    yield "  ".join(heading)
+    yield from terminal.wrap(finding.summary, 2)
+    for index, evidence in enumerate(finding.evidence):
+        yield from terminal.wrap(evidence, _MARGIN, "" if index else "Why")
+    for symptom in symptoms:
+        yield from terminal.wrap(f"{symptom.rule}: {symptom.summary}", _MARGIN, "So")
+        # A stalled rollout has facts and a way out of its own; other symptoms only repeat their cause.
+        if symptom.rule == "rollout-stalled":
+            for line in (*symptom.evidence, *([symptom.fix.summary] if symptom.fix else [])):
+                yield from terminal.wrap(line, _MARGIN)
+            yield from _command_lines(symptom, terminal)
+    if finding.fix:
+        yield from terminal.wrap(finding.fix.summary, _MARGIN, "Fix")
+        yield from _command_lines(finding, terminal)
+
+
+def _command_lines(finding: Finding, terminal: Terminal) -> Iterator[str]:
+    if finding.fix and finding.fix.command:
+        yield " " * (_MARGIN + 2) + terminal.paint(finding.fix.command, "green")  # Unwrapped, to be pasted.
+
+
+def _skipped_lines(entries: list[Skipped], terminal: Terminal) -> Iterator[str]:
+    grouped: dict[tuple[str | None, str], list[str]] = defaultdict(list)
+    for skipped in entries:
+        grouped[skipped.rule, skipped.reason] += [str(skipped.object)] if skipped.object else []
+    yield terminal.paint("skipped", "dim")
+    for (rule, reason), objects in grouped.items():
+        subject = " on ".join(filter(None, (rule, some_of(objects))))
+        yield from terminal.wrap(f"{subject}: {reason}" if subject else reason, 4, "-")
+
+
+def _total(result: CheckResult, roots: list[Finding], *, hidden: bool) -> str:
+    counts = Counter(root.severity for root in roots)
+    trouble = [count_of(counts[level], level) for level in (Severity.ERROR, Severity.WARNING) if counts[level]]
+    line = f"{' and '.join(trouble) or 'No errors or warnings'} in {count_of(result.workloads, 'workload')}."
+    extras = [count_of(counts[Severity.NOTE], "note")] if counts[Severity.NOTE] else []
+    if unjudged := sum(1 for skipped in result.skipped if skipped.rule):
+        extras.append(count_of(unjudged, "skipped check"))
+    if extras:
+        line += f" Also {' and '.join(extras)}{'; --notes shows them' if hidden else ''}."
+    return f"{line} {result.silenced:,} silenced." if result.silenced else line
