@@ -1,11 +1,12 @@
 """The pod that the scheduler gets to see: what a controller makes of its template, and the API server of that."""
 
+from collections.abc import Sequence
 from itertools import count
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from podwright.model.containers import Container
+from podwright.model.containers import Container, ResourceList
 from podwright.model.controllers import Deployment, StatefulSet
 from podwright.model.meta import Labels, ObjectMeta, OwnerReference
 from podwright.model.nodes import PriorityClass, RuntimeClass
@@ -33,18 +34,27 @@ _DAEMONS_IGNORE = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedu
 
 
 def next_pod(
-    workload: Workload, snapshot: Snapshot, *, new_revision: bool = False, node: str = "", ordinal: int | None = None
+    workload: Workload,
+    snapshot: Snapshot,
+    *,
+    new_revision: bool = False,
+    node: str = "",
+    ordinal: int | None = None,
+    name: str = "",
 ) -> Pod:
     """The pod that the workload would create next, as it would be stored.
 
     `new_revision` asks for the first pod of the next rollout. `node` pins a DaemonSet's pod, as its controller does
     once it has found the node eligible. `ordinal` picks a StatefulSet's pod; the default is the first one missing.
+    `name` tells several pods of any other workload apart.
     """
     if isinstance(workload.object, Pod) and workload.object.stored:
         return replace(workload.object, spec=workload.spec, status=PodStatus())
-    name = workload.ref.name if workload.kind == "Pod" else f"{workload.ref.name}-(next)"
+    name = name or (workload.ref.name if workload.kind == "Pod" else f"{workload.ref.name}-(next)")
     labels = workload.labels | _revision_labels(workload, new_revision)
     spec = _with_injected(workload)
+    if spec.runtime_class_name and workload.new_pods and not snapshot.get(RuntimeClass, "", spec.runtime_class_name):
+        spec = _with_runtime_of(spec, workload.new_pods[-1].spec)
     if workload.kind == "StatefulSet":
         ordinal = next_ordinal(workload) if ordinal is None else ordinal
         name = f"{workload.ref.name}-{ordinal}"
@@ -94,15 +104,17 @@ def merge_label_keys(rule: _Selecting, labels: Labels) -> _Selecting:
     selector: LabelSelector | None = rule.label_selector
     if selector is None:
         return rule
-    wanted = [Requirement(key, "In", (labels[key],)) for key in rule.match_label_keys if key in labels]
-    if isinstance(rule, PodAffinityTerm):
-        wanted += [Requirement(key, "NotIn", (labels[key],)) for key in rule.mismatch_label_keys if key in labels]
-    if not wanted:
-        return rule
+    differing = rule.mismatch_label_keys if isinstance(rule, PodAffinityTerm) else ()
+    return replace(rule, label_selector=_narrowed(selector, labels, rule.match_label_keys, differing))
+
+
+def _narrowed(selector: LabelSelector, labels: Labels, same: Sequence[str], differing: Sequence[str]) -> LabelSelector:
+    wanted = [Requirement(key, "In", (labels[key],)) for key in same if key in labels]
+    wanted += [Requirement(key, "NotIn", (labels[key],)) for key in differing if key in labels]
     # A stored pod that stands in for a template was merged with its own values, which may be another revision's.
     merged = {(requirement.key, requirement.operator) for requirement in wanted}
     kept = [r for r in selector.match_expressions if (r.key, r.operator) not in merged]
-    return replace(rule, label_selector=replace(selector, match_expressions=(*kept, *wanted)))
+    return replace(selector, match_expressions=(*kept, *wanted))
 
 
 def _revision_labels(workload: Workload, new_revision: bool) -> Labels:
@@ -244,12 +256,22 @@ def _with_runtime_class(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
     runtime = snapshot.get(RuntimeClass, "", spec.runtime_class_name)
     if runtime is None:
         return spec
-    return replace(
-        spec,
-        overhead=runtime.overhead.pod_fixed,
-        node_selector=runtime.scheduling.node_selector | spec.node_selector,
-        tolerations=tuple(dict.fromkeys((*spec.tolerations, *runtime.scheduling.tolerations))),
-    )
+    scheduling = runtime.scheduling
+    return _with_runtime(spec, runtime.overhead.pod_fixed, scheduling.node_selector, scheduling.tolerations)
+
+
+def _with_runtime_of(spec: PodSpec, sibling: PodSpec) -> PodSpec:
+    """Without the RuntimeClass, a pod that was admitted under it shows what it adds."""
+    if sibling.runtime_class_name != spec.runtime_class_name:
+        return spec
+    return _with_runtime(spec, sibling.overhead, sibling.node_selector, sibling.tolerations)
+
+
+def _with_runtime(
+    spec: PodSpec, overhead: ResourceList, selector: Labels, tolerations: Sequence[Toleration]
+) -> PodSpec:
+    tolerated = tuple(dict.fromkeys((*spec.tolerations, *tolerations)))
+    return replace(spec, overhead=overhead, node_selector=selector | spec.node_selector, tolerations=tolerated)
 
 
 def _with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:

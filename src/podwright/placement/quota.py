@@ -8,6 +8,7 @@ from podwright.model.pods import Pod
 from podwright.model.policies import ResourceQuota, ScopeRequirement
 from podwright.model.quantity import format_amount
 from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import ClaimSpec, PersistentVolumeClaim
 from podwright.placement.requests import (
     Amounts,
     amounts,
@@ -78,17 +79,25 @@ def pod_charge(pod: Pod) -> Amounts:
     return charge | {f"limits.{name}": limits[name] for name in _COMPUTE if name in limits}
 
 
+def claim_charge(claim: ClaimSpec, storage_class: str | None) -> Amounts:
+    charge = {"persistentvolumeclaims": 1, "requests.storage": amounts(claim.resources.requests).get("storage", 0)}
+    by_class = {f"{storage_class}.storageclass.storage.k8s.io/{name}": amount for name, amount in charge.items()}
+    return charge | by_class | {"count/persistentvolumeclaims": 1}
+
+
 def quota_usage(quota: ResourceQuota, snapshot: Snapshot) -> Amounts:
     """From the quota's status. A manifest has none, so there it is what the quota controller would count."""
     if quota.status.used:
         return amounts(quota.status.used)
     used: Counter[str] = Counter()
     for pod in snapshot.in_namespace(Pod, quota.namespace):
-        if pod.stored and in_scope(quota, pod):
+        if (pod.stored or pod.status.phase) and in_scope(quota, pod):
             overdue = (snapshot.age(pod.metadata.deletion_timestamp) or 0) > (
                 pod.metadata.deletion_grace_period_seconds or 0
             )
             used.update({"count/pods": 1} if overdue else pod_charge(pod))
+    for claim in snapshot.in_namespace(PersistentVolumeClaim, quota.namespace):
+        used.update(claim_charge(claim.spec, claim.spec.storage_class_name))
     return dict(used)
 
 

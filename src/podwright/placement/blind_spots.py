@@ -1,0 +1,106 @@
+"""What keeps the Ledger from answering for a pod: a feature that it does not model, or an input that it lacks."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from podwright.model.coverage import ALL_NAMESPACES
+from podwright.model.meta import Object
+from podwright.model.nodes import Namespace, Node
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from podwright.placement.claims import Claim
+from podwright.placement.occupancy import Holding
+from podwright.placement.pod_terms import TermKind
+from podwright.placement.shape import PodShape
+from podwright.placement.state import State
+
+
+class BlindSpots:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._coverage = snapshot, snapshot.coverage
+
+    def of(self, state: State, shape: PodShape) -> Iterator[str]:
+        yield from self._of_cluster
+        spec = shape.spec
+        if spec.resource_claims:
+            yield "the pod has resource claims, and dynamic resource allocation is not modelled"
+        if shape.node_name:
+            return
+        if (spec.scheduler_name or "default-scheduler") != state.profile.scheduler_name:
+            yield f"the pod is placed by the scheduler {spec.scheduler_name}, whose configuration is not known"
+        if state.profile.unmodelled:
+            yield state.profile.unmodelled
+        if spec.scheduling_gates:
+            yield f"the pod waits for the scheduling gate {spec.scheduling_gates[0].name}, whose owner may change it"
+        for claim in state.claims.mounts(shape).claims:
+            yield from self._of_claim(state, claim)
+        if state.claims.mounts(shape).attachments:
+            yield from self._denied(CSINode)
+        yield from self._of_namespaces(state, shape)
+
+    @cached_property
+    def _of_cluster(self) -> list[str]:
+        found = [*self._denied(Node), *self._denied(Pod)]
+        nodes = self._snapshot.all(Node)
+        if not nodes and not self._coverage.complete(Node):
+            found.append("the input has no nodes")
+        elif nodes and not any(node.allocatable for node in nodes):
+            found.append("no node in the input says what it can allocate")
+        if (namespace := self._coverage.listed.get("Pod", ALL_NAMESPACES)) != ALL_NAMESPACES:
+            found.append(f"only the pods of namespace {namespace} were listed, so the nodes' free room is not known")
+        return found
+
+    def _of_claim(self, state: State, claim: Claim) -> Iterator[str]:
+        name, namespace = claim.ref.name, claim.ref.namespace
+        if claim.object is None:
+            yield from self._absent(PersistentVolumeClaim, namespace, name)
+            return
+        if volume := claim.object.spec.volume_name:
+            if claim.volume is None and claim.object.status.phase != "Lost":
+                yield from self._absent(PersistentVolume, "", volume)
+            return
+        if not claim.exists:
+            yield from self._denied(PersistentVolumeClaim, namespace)
+        if claim.class_name and claim.storage_class is None:
+            yield from self._absent(StorageClass, "", claim.class_name)
+        elif claim.class_name is None and not claim.exists and not self._seen(StorageClass):
+            yield from self._denied(StorageClass)
+            yield f"claim {name} takes the default StorageClass, which is not in the input"
+        if state.bindings.open([claim]) and not state.bindings.provisionable(claim).all():
+            yield from self._denied(PersistentVolume)
+            if not self._seen(PersistentVolume) and not state.bindings.provisionable(claim).any():
+                yield f"claim {name} needs a free PersistentVolume, and the input has no volumes"
+
+    def _of_namespaces(self, state: State, shape: PodShape) -> Iterator[str]:
+        if not self._unseen_namespaces and self._snapshot.get(Namespace, "", shape.namespace):
+            return
+        if any(t.kind is not TermKind.PREFERENCE and t.selector.reads_namespace_labels for t in shape.demands.terms):
+            for namespace in self._unseen_namespaces:
+                yield from self._absent(Namespace, "", namespace)
+        if not self._snapshot.get(Namespace, "", shape.namespace) and any(
+            term.kind is TermKind.ANTI_AFFINITY
+            and term.selector.reads_namespace_labels
+            and term.selector.selects_labels(shape.labels)
+            and state.pods.tally(Holding((term,))).any()
+            for term in state.pods.terms_near(shape)
+        ):
+            yield from self._absent(Namespace, "", shape.namespace)
+
+    @cached_property
+    def _unseen_namespaces(self) -> list[str]:
+        inhabited = {pod.metadata.namespace for pod in self._snapshot.all(Pod)}
+        return sorted(name for name in inhabited if not self._snapshot.get(Namespace, "", name))
+
+    def _seen(self, kind: type[Object]) -> bool:
+        return self._snapshot.has(kind) or self._coverage.complete(kind)
+
+    def _absent(self, kind: type[Object], namespace: str, name: str) -> Iterator[str]:
+        if not self._coverage.known_missing(kind, namespace, name):
+            yield from self._denied(kind, namespace)
+            yield f"{kind.__name__} {name} is not in the input"
+
+    def _denied(self, kind: type[Object], namespace: str = ALL_NAMESPACES) -> Iterator[str]:
+        reason = self._coverage.denied.get(kind.__name__)
+        if reason is not None and not self._coverage.complete(kind, namespace):
+            yield f"{kind.plural} could not be listed: {reason}"

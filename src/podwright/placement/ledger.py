@@ -1,0 +1,353 @@
+"""Where pods are and where more can go, as kube-scheduler 1.34 would judge it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from podwright.model.meta import Ref
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.policies import ResourceQuota
+from podwright.model.scheduling import Taint
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import PersistentVolume
+from podwright.placement.bindings import Binding, Bindings
+from podwright.placement.blind_spots import BlindSpots
+from podwright.placement.claims import Claim, Claims
+from podwright.placement.history import History, Moment
+from podwright.placement.node_table import Column, Mask, NodeTable, Rows
+from podwright.placement.occupancy import Occupancy
+from podwright.placement.plugins.node_unschedulable import CORDON
+from podwright.placement.plugins.registry import PLUGINS, Plugin, filters
+from podwright.placement.pod_terms import TermKind
+from podwright.placement.profile import Profile
+from podwright.placement.quota import (
+    QuotaCharge,
+    applicable_quotas,
+    charges_against,
+    claim_charge,
+    pod_charge,
+    quota_usage,
+)
+from podwright.placement.reasons import Cause, Reason
+from podwright.placement.requests import Amounts
+from podwright.placement.room import room_on_nodes
+from podwright.placement.shape import PodShape, Shapes
+from podwright.placement.spread_rules import SpreadRules
+from podwright.placement.state import Rejection, State
+from podwright.placement.verdicts import Fits, NoFit, Rejected, Room, Unknown, Verdict
+
+_AMOUNTS = (Cause.RESOURCE, Cause.POD_LIMIT)
+_Key = tuple[str, str]
+_Nominee = tuple[str, PodShape, int]
+
+
+class _Entry(NamedTuple):
+    pod: Pod
+    shape: PodShape
+    row: int | None
+    """None while it has no node, or one that is not in the input."""
+    nominated: int | None = None
+
+
+class Ledger:
+    """Starts as the snapshot's cluster, and follows `add` and `remove`. Pods are told apart by namespace and name."""
+
+    def __init__(self, snapshot: Snapshot, profile: Profile | Sequence[Profile] | None = None) -> None:
+        self._snapshot = snapshot
+        self._nodes = nodes = NodeTable(snapshot.all(Node))
+        self._shapes = Shapes(snapshot)
+        self._claims = Claims(snapshot)
+        self._bindings = Bindings(snapshot, nodes)
+        self._blind_spots = BlindSpots(snapshot)
+        self._history = History()
+        self._entries: dict[_Key, _Entry] = {}
+        self._nominated: dict[_Key, _Nominee] = {}
+        self._quota_used: dict[Ref, Counter[str]] = {}
+        self._pods = Occupancy(nodes, self._claims, self._enter_snapshot())
+        profiles = [profile] if isinstance(profile, Profile) else profile or [Profile()]
+        self._states = {
+            p.scheduler_name: State(nodes, self._pods, self._claims, self._bindings, SpreadRules(snapshot, p), p)
+            for p in profiles
+        }
+
+    def shape(self, pod: Pod) -> PodShape:
+        """For a pod as it is stored, or as `next_pod` or `admit` gives it."""
+        return self._shapes.of(pod)
+
+    def fit(self, shape: PodShape) -> Verdict:
+        """Where the scheduler could put one more such pod; with a nodeName, whether the kubelet would admit it.
+
+        Quotas have no say here, as they have none over a pod that exists: see `quota_charges` and `room`.
+        """
+        state = self._state(shape)
+        if blind_spot := next(self._blind_spots.of(state, shape), None):
+            return Unknown(blind_spot)
+        rows = np.flatnonzero(self._usable(state, shape))
+        explain = partial(self._explain, self._history.present, state, shape)
+        if not len(rows):
+            return NoFit(explain)
+        scores = _scores(state, shape, rows)
+        return Fits(self._nodes.names, rows, rows[scores == scores.max()], scores.astype(np.int64), explain)
+
+    def refit(self, pod: Pod) -> Verdict:
+        """`fit` for a pod that the Ledger may hold, placed or nominated, without letting it stand in its own way."""
+        with self.trial():
+            self.remove(pod)
+            return self.fit(self.shape(pod))
+
+    def room(self, shape: PodShape) -> Room | Unknown:
+        """How many more such pods fit, each with claims of its own where they come from a template."""
+        verdict = self.fit(shape)
+        if isinstance(verdict, Unknown):
+            return verdict
+        if isinstance(verdict, NoFit):
+            room = Room(0, _nearest_obstacle(verdict.rejected), 0)
+        else:
+            room = self._room_on_nodes(shape, self._nodes.rows[verdict.likely[0]])
+        for charge in self.quota_charges(shape)[:1]:
+            if charge.room < room.count:
+                limit = f"{charge.resource} of ResourceQuota {charge.quota.name}"
+                return replace(room, count=charge.room, limit=limit, quota=charge)
+        return room
+
+    def quota_charges(self, shape: PodShape) -> list[QuotaCharge]:
+        """What one more such pod and its new claims count against, the tightest first."""
+        charge = Counter(pod_charge(shape.sample))
+        for claim in self._claims.mounts(shape).claims:
+            if claim.per_pod and claim.object and not claim.exists:
+                charge.update(claim_charge(claim.object.spec, claim.class_name))
+        quotas = applicable_quotas(shape.sample, self._snapshot)
+        found = [each for quota in quotas for each in charges_against(quota, charge, self._used(quota))]
+        return sorted(found, key=lambda each: each.room)
+
+    def add(self, pod: Pod, node: str) -> None:
+        """Puts a new or a Pending pod on a node, whether or not it fits. Its unbound claims are settled there."""
+        key, row, shape = (pod.namespace, pod.name), self._nodes.rows[node], self.shape(pod)
+        if (placed := self.node_of(pod)) is not None:
+            raise ValueError(f"{pod.ref} is already on {placed}")
+        claims = self._bindings.open(self._claims.mounts(shape).claims)
+        for claim, binding in zip(claims, list(self._bindings.choose(claims, row)), strict=True):
+            self._assume(claim, binding)
+        self._change(key, _Entry(pod, shape, row))
+
+    def remove(self, pod: Pod) -> None:
+        """The pod is gone: from its node, from its quota and as a nominee. One that is not here is passed over."""
+        key = (pod.namespace, pod.name)
+        if entry := self._entries.get(key):
+            for claim in self._claims.mounts(entry.shape).claims:
+                if claim.ephemeral:  # Any other claim outlives its pod, and keeps its volume.
+                    self._assume(claim, None)
+            self._change(key, None)
+
+    def trial(self) -> AbstractContextManager[None]:
+        """Undoes on exit whatever was changed inside. Trials nest."""
+        return self._history.visit(self._history.present)
+
+    def add_taint(self, node: str, taint: Taint) -> None:
+        """Replaces a taint with the same key and effect, as kubectl does."""
+        self._set_taints(node, (*self._taints_besides(node, taint), taint))
+
+    def remove_taint(self, node: str, taint: Taint) -> None:
+        self._set_taints(node, self._taints_besides(node, taint))
+
+    def cordon(self, node: str, cordoned: bool = True) -> None:
+        mark = partial(self._nodes.unschedulable.__setitem__, self._nodes.rows[node])
+        self._history.do(partial(mark, cordoned), partial(mark, self._nodes.unschedulable[self._nodes.rows[node]]))
+        (self.add_taint if cordoned else self.remove_taint)(node, CORDON)
+
+    @property
+    def nodes(self) -> Sequence[str]:
+        """In the order of `requested_column` and `allocatable_column`."""
+        return self._nodes.names
+
+    def node_of(self, pod: Pod) -> str | None:
+        entry = self._entries.get((pod.namespace, pod.name))
+        return None if entry is None or entry.row is None else self._nodes.names[entry.row]
+
+    def requested(self, node: str) -> Amounts:
+        """What the node's pods request, with their number as `pods`."""
+        return _row(self._pods.requested, self._nodes.rows[node])
+
+    def allocatable(self, node: str) -> Amounts:
+        return _row(self._nodes.allocatable, self._nodes.rows[node])
+
+    def requested_column(self, resource: str) -> Column:
+        return self._pods.requested.get(resource, self._nodes.zeros).copy()
+
+    def allocatable_column(self, resource: str) -> Column:
+        return self._nodes.allocatable.get(resource, self._nodes.zeros).copy()
+
+    def _enter_snapshot(self) -> Iterator[tuple[str, PodShape, int]]:
+        rows, shape_of, entries = self._nodes.rows, self._shapes.of, self._entries
+        for pod in self._snapshot.all(Pod):
+            node, meta = pod.spec.node_name, pod.metadata
+            if pod.finished or not (node or pod.stored or pod.status.phase):
+                continue
+            shape, row = shape_of(pod), rows.get(node)
+            nominated = None if node else rows.get(pod.status.nominated_node_name)
+            entries[meta.namespace, meta.name] = _Entry(pod, shape, row, nominated)
+            if row is not None:
+                yield meta.name, shape, row
+            elif nominated is not None:
+                self._nominated[meta.namespace, meta.name] = (meta.name, shape, nominated)
+
+    def _state(self, shape: PodShape) -> State:
+        return self._states.get(shape.spec.scheduler_name or "default-scheduler") or next(iter(self._states.values()))
+
+    def _usable(self, state: State, shape: PodShape, *, eventually: bool = False) -> Mask:
+        plugins = filters(state, shape)
+        barred = np.zeros(self._nodes.size, np.bool_)
+        for rejection in _rejections(plugins, state, shape):
+            if not (eventually and rejection.lifts):
+                barred |= rejection.nodes
+        for rejection in self._rejections_by_nominees(state, shape, ~barred):
+            if not (eventually and rejection.lifts):
+                barred |= rejection.nodes
+        return ~barred
+
+    def _rejections_by_nominees(self, state: State, shape: PodShape, among: Mask) -> Iterator[Rejection]:
+        """A node must also pass with the pods nominated for it in place, though not those nominated for other nodes."""
+        nominees = [nominee for nominee in self._nominees(shape) if among[nominee[2]]]
+        if not nominees:
+            return
+        plugins = [p for p in filters(state, shape) if p.applies is None or p.applies(state, shape)]
+        # Where nothing reaches beyond a node, one pass serves for all of them.
+        far_reaching = state.spread.of(shape).hard or any(
+            plugin.applies and (shape.demands.terms or shape.volumes or any(map(_repels, nominees)))
+            for plugin in plugins
+        )
+        groups = defaultdict(list)
+        for nominee in nominees:
+            groups[nominee[2] if far_reaching else 0].append(nominee)
+        for group in groups.values():
+            nodes = self._nodes.mask(row for _, _, row in group)
+            with self._counting(state, group) as crowded:
+                for rejection in _rejections(plugins, crowded, shape):
+                    yield rejection._replace(nodes=rejection.nodes & nodes)
+
+    def _nominees(self, shape: PodShape) -> list[_Nominee]:
+        """Pods for which a preemption has made room. They keep it from all but pods of a higher priority."""
+        if shape.node_name:
+            return []
+        return [nominee for nominee in self._nominated.values() if nominee[1].priority >= shape.priority]
+
+    @contextmanager
+    def _counting(self, state: State, nominees: Sequence[_Nominee]) -> Iterator[State]:
+        for nominee in nominees:
+            self._pods.add(*nominee)
+        try:
+            yield replace(state, nominees=tuple((shape, row) for _, shape, row in nominees))
+        finally:
+            for name, shape, _ in nominees:
+                self._pods.remove(name, shape)
+
+    def _explain(self, moment: Moment, state: State, shape: PodShape) -> Rejected:
+        reasons: dict[int, list[Reason]] = defaultdict(list)
+        with self._history.visit(moment):
+            for rejection in _rejections(filters(state, shape), state, shape):
+                for row in np.flatnonzero(rejection.nodes).tolist():
+                    reasons[row] += rejection.explain(row)
+            for rejection in self._rejections_by_nominees(state, shape, self._nodes.everywhere):
+                for row in np.flatnonzero(rejection.nodes).tolist():
+                    known = {reason.summary for reason in reasons[row]}
+                    reasons[row] += [
+                        replace(reason, text=f"{reason.text}, counting nominated pods", nominated=True)
+                        for reason in rejection.explain(row)
+                        if reason.summary not in known
+                    ]
+        return {self._nodes.names[row]: tuple(dict.fromkeys(reasons[row])) for row in sorted(reasons)}
+
+    def _room_on_nodes(self, shape: PodShape, first: int) -> Room:
+        state, nominees = self._state(shape), self._nominees(shape)
+        usable = self._usable(state, shape, eventually=True)
+        with self._counting(state, nominees) as crowded:
+            ceilings = [
+                c for plugin in filters(state, shape) if plugin.ceilings for c in plugin.ceilings(crowded, shape)
+            ]
+        shared = [claim for claim in self._bindings.open(self._claims.mounts(shape).claims) if not claim.per_pod]
+        # The first pod settles a claim that they all share. How far a volume that is yet to be made will reach is
+        # up to its provisioner.
+        settled = usable
+        for binding in self._bindings.choose(shared, first):
+            if isinstance(binding, PersistentVolume):
+                settled = settled & self._bindings.reach(binding)
+        room = room_on_nodes(state, shape, settled, ceilings, first)
+        uncertain = shared or (nominees and state.spread.of(shape).hard)
+        return replace(room, exact=False) if uncertain else room
+
+    def _change(self, key: _Key, entry: _Entry | None) -> None:
+        self._history.do(partial(self._put, key, entry), partial(self._put, key, self._entries.get(key)))
+
+    def _put(self, key: _Key, entry: _Entry | None) -> None:
+        if old := self._entries.pop(key, None):
+            self._nominated.pop(key, None)
+            if old.row is not None:
+                self._pods.remove(key[1], old.shape)
+            for quota in applicable_quotas(old.pod, self._snapshot):
+                self._used(quota).subtract(pod_charge(old.pod))
+        if entry:
+            self._entries[key] = entry
+            if entry.row is not None:
+                self._pods.add(key[1], entry.shape, entry.row)
+            elif entry.nominated is not None:
+                self._nominated[key] = (key[1], entry.shape, entry.nominated)
+            for quota in applicable_quotas(entry.pod, self._snapshot):
+                self._used(quota).update(pod_charge(entry.pod))
+
+    def _used(self, quota: ResourceQuota) -> Counter[str]:
+        if quota.ref not in self._quota_used:
+            self._quota_used[quota.ref] = Counter(quota_usage(quota, self._snapshot))
+        return self._quota_used[quota.ref]
+
+    def _assume(self, claim: Claim, binding: Binding | None) -> None:
+        assume = partial(self._bindings.assume, claim)
+        self._history.do(partial(assume, binding), partial(assume, self._bindings.assumed(claim)))
+
+    def _taints_besides(self, node: str, taint: Taint) -> tuple[Taint, ...]:
+        taints = self._nodes.taints[self._nodes.rows[node]]
+        return tuple(other for other in taints if (other.key, other.effect) != (taint.key, taint.effect))
+
+    def _set_taints(self, node: str, taints: tuple[Taint, ...]) -> None:
+        row = self._nodes.rows[node]
+        put = partial(self._nodes.set_taints, row)
+        self._history.do(partial(put, taints), partial(put, self._nodes.taints[row]))
+
+
+def _rejections(plugins: Sequence[Plugin], state: State, shape: PodShape) -> Iterator[Rejection]:
+    for plugin in plugins:
+        if plugin.reject:
+            yield from plugin.reject(state, shape)
+
+
+def _scores(state: State, shape: PodShape, rows: Rows) -> Column:
+    total, flat = np.zeros(len(rows)), 0
+    for plugin in PLUGINS:
+        if plugin.score and (weight := state.profile.weights.get(plugin.name, plugin.weight)):
+            points = plugin.score(state, shape, rows)
+            if isinstance(points, int):
+                flat += points * weight
+            else:
+                total += points if weight == 1 else points * weight
+    return total + flat
+
+
+def _repels(nominee: _Nominee) -> bool:
+    return any(term.kind is TermKind.ANTI_AFFINITY for term in nominee[1].demands.terms)
+
+
+def _nearest_obstacle(rejected: Rejected) -> str:
+    """The commonest reason among the nodes that have the fewest."""
+    fewest = min(map(len, rejected.values()), default=0)
+    nearest = (reason for reasons in rejected.values() if len(reasons) == fewest for reason in reasons)
+    names = Counter(reason.resource if reason.cause in _AMOUNTS else reason.summary for reason in nearest)
+    return names.most_common(1)[0][0] if names else "nodes"
+
+
+def _row(columns: dict[str, Column], row: int) -> Amounts:
+    return {resource: int(column[row]) for resource, column in columns.items() if column[row]}

@@ -1,0 +1,16 @@
+"""NodeUnschedulable: a cordoned node takes only pods that tolerate the cordon."""
+
+from collections.abc import Iterator
+
+from podwright.model.scheduling import Taint
+from podwright.placement.reasons import Cause, Reason
+from podwright.placement.shape import PodShape
+from podwright.placement.state import Rejection, State
+
+CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_REASON = Reason(Cause.UNSCHEDULABLE, "cordoned", "the node is cordoned")
+
+
+def reject(state: State, shape: PodShape) -> Iterator[Rejection]:
+    if not any(toleration.tolerates(CORDON) for toleration in shape.spec.tolerations):
+        yield Rejection(state.nodes.unschedulable, lambda _: [_REASON])

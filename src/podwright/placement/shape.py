@@ -1,0 +1,194 @@
+"""The part of a pod that placement depends on, interned: replicas of one revision have one shape."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from podwright.model.containers import Container, Resources
+from podwright.model.meta import Labels, OwnerReference
+from podwright.model.nodes import Namespace
+from podwright.model.pods import Pod, PodSpec, PodStatus
+from podwright.model.selectors import Requirement
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import Volume
+from podwright.placement.pod_terms import NAMESPACE_NAME, Term, affinity_terms
+from podwright.placement.requests import Amounts, pod_limits, pod_requests, scoring_requests
+
+ANY_ADDRESS = "0.0.0.0"
+_REMEMBERED_PARTS = 50_000
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str
+    address: str
+
+    def __str__(self) -> str:
+        return f"{'' if self.address == ANY_ADDRESS else self.address + ':'}{self.port}/{self.protocol}"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Demands:
+    """What follows from a spec alone. A StatefulSet's pods differ in labels and claims, yet share this."""
+
+    spec: PodSpec
+    requests: Amounts
+    scoring_requests: Amounts
+    host_ports: tuple[HostPort, ...]
+    node_selector: tuple[Requirement, ...]
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class PodShape:
+    """Equal shapes of one Ledger are the same object."""
+
+    sample: Pod
+    """The first pod that was seen with this shape."""
+    demands: Demands
+    namespace: str
+    namespace_labels: Labels
+    labels: Labels
+    owner: OwnerReference | None
+    terminating: bool
+    node_name: str
+    """Set for a pod that will skip the scheduler. A stored pod's nodeName is a past choice, and is left out."""
+    volumes: tuple[Volume, ...]
+    """Only claims and disks."""
+
+    @property
+    def spec(self) -> PodSpec:
+        return self.demands.spec
+
+    @property
+    def requests(self) -> Amounts:
+        return self.demands.requests
+
+    @property
+    def priority(self) -> int:
+        return self.demands.spec.priority or 0
+
+
+class Shapes:
+    """Looks a spec's parts up by identity first, as the decoder shares them among replicas, and then by value."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._shapes: dict[tuple[Any, ...], PodShape] = {}
+        self._demands: dict[bytes, Demands] = {}
+        self._namespaces: dict[str, Labels] = {}
+        # Each entry holds on to the objects whose ids are in its key, so that those ids are not used again.
+        self._seen_specs: dict[tuple[Any, ...], tuple[Demands, dict[str, Resources], PodSpec]] = {}
+        self._seen_volumes: dict[int, tuple[tuple[Volume, ...], bytes, bool, tuple[Volume, ...]]] = {}
+
+    def of(self, pod: Pod) -> PodShape:
+        meta, spec = pod.metadata, pod.spec
+        demands = self._demands_of(spec, pod.status, meta.namespace)
+        volumes, volumes_key, named_after_pod, _ = self._seen_volumes.get(id(spec.volumes)) or self._sift(spec.volumes)
+        owner = pod.controller
+        terminating = meta.deletion_timestamp is not None
+        pin = "" if pod.status.phase or pod.stored else spec.node_name
+        key = (demands, tuple(meta.labels.items()), owner, terminating, pin, volumes_key, named_after_pod and meta.name)
+        shape = self._shapes.get(key)
+        if shape is None:
+            namespace = self._namespace_labels(meta.namespace)
+            shape = PodShape(pod, demands, meta.namespace, namespace, meta.labels, owner, terminating, pin, volumes)
+            self._shapes[key] = shape
+        return shape
+
+    def _demands_of(self, spec: PodSpec, status: PodStatus, namespace: str) -> Demands:
+        rare = (spec.resources.requests, spec.resources.limits, spec.overhead, spec.scheduling_gates)
+        key = (
+            namespace,
+            id(spec.containers),
+            id(spec.init_containers),
+            id(spec.affinity),
+            id(spec.tolerations),
+            id(spec.topology_spread_constraints),
+            tuple(spec.node_selector.items()),
+            spec.scheduler_name,
+            spec.priority,
+            spec.priority_class_name,
+            spec.active_deadline_seconds,
+            spec.resource_claims,
+            any(rare) and _encode(rare),
+        )
+        seen = self._seen_specs.get(key)
+        if seen is None:
+            if len(self._seen_specs) >= _REMEMBERED_PARTS:
+                self._seen_specs.clear()
+            declared = {container.name: container.resources for container in spec.all_containers}
+            seen = self._seen_specs[key] = (self._intern(spec, None, namespace), declared, spec)
+        for container in status.container_statuses + status.init_container_statuses:
+            if (actual := container.resources) and (
+                actual != seen[1].get(container.name) or container.allocated_resources not in (None, actual.requests)
+            ):
+                return self._intern(spec, status, namespace)
+        return seen[0]
+
+    def _intern(self, spec: PodSpec, status: PodStatus | None, namespace: str) -> Demands:
+        requests = pod_requests(spec, status)
+        for_scores = scoring_requests(spec, status)
+        essential = _essential(spec)
+        key = _encode((namespace, essential, requests, for_scores, pod_limits(spec, status)))
+        if key not in self._demands:
+            ports = tuple(
+                HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
+                for container in essential.running_containers
+                for port in container.ports
+            )
+            selector = tuple(Requirement(name, "In", (value,)) for name, value in sorted(spec.node_selector.items()))
+            terms = affinity_terms(spec.affinity, namespace)
+            self._demands[key] = Demands(essential, requests, for_scores, ports, selector, terms)
+        return self._demands[key]
+
+    def _sift(self, volumes: tuple[Volume, ...]) -> tuple[tuple[Volume, ...], bytes, bool, tuple[Volume, ...]]:
+        if len(self._seen_volumes) >= _REMEMBERED_PARTS:
+            self._seen_volumes.clear()
+        kept = tuple(
+            v
+            for v in volumes
+            if v.persistent_volume_claim
+            or v.ephemeral
+            or any((v.aws_elastic_block_store, v.azure_disk, v.gce_persistent_disk, v.iscsi, v.rbd))
+        )
+        entry = self._seen_volumes[id(volumes)] = (kept, _encode(kept), any(v.ephemeral for v in kept), volumes)
+        return entry
+
+    def _namespace_labels(self, name: str) -> Labels:
+        if name not in self._namespaces:
+            found = self._snapshot.get(Namespace, "", name)
+            self._namespaces[name] = (found.labels if found else {}) | {NAMESPACE_NAME: name}
+        return self._namespaces[name]
+
+
+def _essential(spec: PodSpec) -> PodSpec:
+    def bare(container: Container) -> Container:
+        ports = tuple(replace(port, name="") for port in container.ports if port.host_port)
+        return Container(
+            container.name,
+            container.image,
+            ports=ports,
+            resources=container.resources,
+            restart_policy=container.restart_policy,
+        )
+
+    return PodSpec(
+        containers=tuple(map(bare, spec.containers)),
+        init_containers=tuple(map(bare, spec.init_containers)),
+        node_selector=spec.node_selector,
+        affinity=spec.affinity,
+        tolerations=spec.tolerations,
+        topology_spread_constraints=spec.topology_spread_constraints,
+        scheduler_name=spec.scheduler_name,
+        scheduling_gates=spec.scheduling_gates,
+        resource_claims=spec.resource_claims,
+        resources=spec.resources,
+        overhead=spec.overhead,
+        priority=spec.priority,
+        priority_class_name=spec.priority_class_name,
+        active_deadline_seconds=spec.active_deadline_seconds,
+    )

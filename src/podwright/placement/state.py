@@ -1,0 +1,69 @@
+"""What a plugin is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from podwright.model.meta import Ref
+from podwright.placement.bindings import Bindings
+from podwright.placement.claims import Claims
+from podwright.placement.node_table import Column, Mask, NodeTable, Topology
+from podwright.placement.occupancy import Occupancy, Query
+from podwright.placement.profile import Profile
+from podwright.placement.reasons import Reason
+from podwright.placement.shape import PodShape
+from podwright.placement.spread_rules import SpreadRules
+
+MAX_SCORE = 100
+
+
+@dataclass(frozen=True)
+class State:
+    nodes: NodeTable
+    pods: Occupancy
+    claims: Claims
+    bindings: Bindings
+    spread: SpreadRules
+    profile: Profile
+    nominees: tuple[tuple[PodShape, int], ...] = ()
+    """The pods that `pods` holds only because they are nominated, each with its node."""
+
+    def pods_by_place(self, query: Query, topology: Topology | None = None) -> Callable[[int], tuple[Ref, ...]]:
+        """Names the query's pods on a node, or in the node's domain. It looks them up on first use."""
+        found: dict[int, tuple[Ref, ...]] = {}
+
+        def place(row: int) -> int:
+            return int(topology.domains[row]) if topology else row
+
+        def look_up(row: int) -> tuple[Ref, ...]:
+            if not found:
+                grouped: dict[int, list[Ref]] = {}
+                for pod, where in self.pods.pods(query):
+                    grouped.setdefault(place(where), []).append(pod)
+                found.update((key, tuple(pods)) for key, pods in grouped.items())
+            return found.get(place(row), ())
+
+        return look_up
+
+
+class Rejection(NamedTuple):
+    """The nodes that one obstacle rules out. `explain` is called only when someone asks why."""
+
+    nodes: Mask
+    explain: Callable[[int], list[Reason]]
+    lifts: bool = False
+    """Whether placing more such pods on other nodes can clear it."""
+
+
+class Ceiling(NamedTuple):
+    """How many more such pods each node can take for one reason."""
+
+    name: str
+    per_node: Column
+    total: int | None = None
+    """A bound on all nodes together."""
+    exact: bool = True
+
+
+def everywhere(state: State, reason: Reason) -> Rejection:
+    return Rejection(state.nodes.everywhere, lambda _: [reason])

@@ -1,0 +1,82 @@
+"""The Ledger's answers. Importing this does not import numpy."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from podwright.placement.quota import QuotaCharge
+from podwright.placement.reasons import Reason
+
+Rejected = Mapping[str, Sequence[Reason]]
+
+
+class _Numbers(Protocol):
+    def tolist(self) -> list[int]: ...
+
+
+class _Judged:
+    def __init__(self, explain: Callable[[], Rejected]) -> None:
+        self._explain = explain
+
+    @cached_property
+    def rejected(self) -> Rejected:
+        """Every reason of every node that can't take the pod.
+
+        It is worked out on first use, for the Ledger as it stood when the verdict was given.
+        """
+        return self._explain()
+
+
+class Fits(_Judged):
+    def __init__(
+        self, names: Sequence[str], rows: _Numbers, best: _Numbers, scores: _Numbers, explain: Callable[[], Rejected]
+    ) -> None:
+        super().__init__(explain)
+        self._names, self._rows, self._best, self._scores = names, rows, best, scores
+
+    @cached_property
+    def feasible(self) -> tuple[str, ...]:
+        """The nodes that pass every filter, by name."""
+        return tuple(self._names[row] for row in self._rows.tolist())
+
+    @cached_property
+    def likely(self) -> tuple[str, ...]:
+        """Those with the top score. The scheduler picks one of them at random."""
+        return tuple(self._names[row] for row in self._best.tolist())
+
+    @cached_property
+    def scores(self) -> dict[str, int]:
+        """The weighted total of each feasible node."""
+        return dict(zip(self.feasible, self._scores.tolist(), strict=True))
+
+
+class NoFit(_Judged):
+    feasible: tuple[str, ...] = ()
+    likely: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The input or the model is not enough to say. It never counts as a fit."""
+
+    reason: str
+
+
+Verdict = Fits | NoFit | Unknown
+
+
+@dataclass(frozen=True)
+class Room:
+    count: int
+    """How many more such pods can be created and placed."""
+    limit: str
+    """What runs out first, in a few words: `cpu`, `pods`, `host port 80/TCP`."""
+    on_nodes: int
+    """How many the nodes would take if no quota stood in the way."""
+    exact: bool = True
+    """False when the order of placement matters. `count` is then what one order gives."""
+    quota: QuotaCharge | None = None
+    """Set when a quota is what runs out first."""
+    nodes_by_limit: Mapping[str, int] = field(default_factory=dict)
+    """For the nodes with room: what each would run out of, taken alone."""
