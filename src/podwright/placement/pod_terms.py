@@ -53,6 +53,18 @@ class Term(NamedTuple):
     """Negative for preferred anti-affinity."""
 
 
+def as_newcomer(term: Term) -> Term:
+    """The term as it is read for the pod that is being scheduled.
+
+    kube-scheduler 1.34 also tests that pod's namespaceSelector against no labels at all, so one that only excludes
+    (NotIn, DoesNotExist) takes in every namespace. The terms of placed pods are read as they are written.
+    """
+    requirements = term.selector.namespace_requirements
+    if requirements and all(requirement.matches({}) for requirement in requirements):
+        return term._replace(selector=term.selector._replace(namespace_requirements=()))
+    return term
+
+
 def affinity_terms(affinity: Affinity, namespace: str) -> tuple[Term, ...]:
     """Each term once. One that is written twice counts twice in a score, so its weights are added up."""
     weights: dict[Term, int] = {}

@@ -37,6 +37,8 @@ class Demands:
     spec: PodSpec
     requests: Amounts
     scoring_requests: Amounts
+    newcomer_requests: Amounts
+    """What NodeResourcesFit scores the pod itself with. In 1.34 it overlooks pod-level resources until it is placed."""
     host_ports: tuple[HostPort, ...]
     node_selector: tuple[Requirement, ...]
     terms: tuple[Term, ...]
@@ -142,7 +144,8 @@ class Shapes:
             )
             selector = tuple(Requirement(name, "In", (value,)) for name, value in sorted(spec.node_selector.items()))
             terms = affinity_terms(spec.affinity, namespace)
-            self._demands[key] = Demands(essential, requests, for_scores, ports, selector, terms)
+            as_newcomer = scoring_requests(replace(spec, resources=Resources()), status)
+            self._demands[key] = Demands(essential, requests, for_scores, as_newcomer, ports, selector, terms)
         return self._demands[key]
 
     def _sift(self, volumes: tuple[Volume, ...]) -> tuple[tuple[Volume, ...], bytes, bool, tuple[Volume, ...]]:

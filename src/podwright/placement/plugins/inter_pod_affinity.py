@@ -7,7 +7,7 @@ import numpy as np
 
 from podwright.placement.node_table import Column, Rows
 from podwright.placement.occupancy import Holding, Query, Selected
-from podwright.placement.pod_terms import Term, TermKind
+from podwright.placement.pod_terms import Term, TermKind, as_newcomer
 from podwright.placement.reasons import Cause, Reason, some_names
 from podwright.placement.shape import PodShape
 from podwright.placement.state import MAX_SCORE, Rejection, State
@@ -56,7 +56,7 @@ def score(state: State, shape: PodShape, rows: Rows) -> Column | int:
 
 
 def own_terms(shape: PodShape, kind: TermKind) -> list[Term]:
-    return [term for term in shape.demands.terms if term.kind is kind]
+    return [as_newcomer(term) for term in shape.demands.terms if term.kind is kind]
 
 
 def selects(term: Term, shape: PodShape) -> bool:

@@ -31,7 +31,7 @@ def score(state: State, shape: PodShape, rows: Rows) -> Column:
     profile = state.profile
     total, weights = np.zeros(len(rows)), np.zeros(len(rows))
     for resource, weight in profile.scored_resources:
-        own = shape.demands.scoring_requests.get(resource, 0)
+        own = shape.demands.newcomer_requests.get(resource, 0)
         if not is_scored(state, resource, own):
             continue
         allocatable = state.nodes.allocatable[resource].take(rows)
