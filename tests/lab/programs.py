@@ -1,0 +1,82 @@
+"""Finds the programs that a lab is made of."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+NODE = ("kubelet", "kube-proxy")
+CNI_PLUGINS = Path("/usr/lib/cni")
+
+_CACHE = Path(__file__).resolve().parents[2] / ".lab"
+_CONDA_PACKAGES = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "etcd")
+_NODE_TOOLS = ("unshare", "ip", "containerd", "ctr", "runc", "iptables", "conntrack", "busybox", "nginx", "dumb-init")
+_APT_PACKAGES = (
+    "iproute2 containerd runc containernetworking-plugins busybox-static iptables nftables conntrack dumb-init "
+    "nginx-light"
+)
+
+
+class LabUnavailableError(Exception):
+    """This machine lacks something. A lab that has all it needs and still doesn't start is a failure instead."""
+
+
+def find_kubernetes(names: Sequence[str]) -> dict[str, str]:
+    """Each program's path. All come from one source, so that their versions agree."""
+    for folders in (os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")):
+        if folders and (found := _all_in(folders, names)):
+            return found
+    if found := _all_in(str(_install()), names):
+        return found
+    raise LabUnavailableError(f"{_CACHE} lacks one of {', '.join(names)}; delete it and try again")
+
+
+def require_openssl() -> None:
+    if not shutil.which("openssl"):
+        raise LabUnavailableError("the lab needs openssl")
+
+
+def require_node_tools() -> None:
+    if os.geteuid() != 0:
+        raise LabUnavailableError("real nodes need root")
+    missing = [name for name in _NODE_TOOLS if not shutil.which(name)]
+    if not (CNI_PLUGINS / "bridge").exists():
+        missing.append("the CNI plugins")
+    if missing:
+        raise LabUnavailableError(
+            f"real nodes need {', '.join(missing)}: apt-get install --no-install-recommends {_APT_PACKAGES}"
+        )
+    trial = subprocess.run(["unshare", "--net", "--mount", "--pid", "--fork", "true"], capture_output=True, text=True)
+    if trial.returncode:
+        raise LabUnavailableError(f"real nodes need namespaces of their own: {trial.stderr.strip()}")
+
+
+def _all_in(folders: str, names: Sequence[str]) -> dict[str, str] | None:
+    found = {name: os.path.abspath(path) for name in names if (path := shutil.which(name, path=folders))}  # noqa: PTH100
+    return found if len(found) == len(names) else None
+
+
+def _install() -> Path:
+    prefix, done = _CACHE / "kubernetes", _CACHE / "installed"
+    if done.exists():
+        return prefix / "bin"
+    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if not installer:
+        raise LabUnavailableError(
+            "the Kubernetes programs are not all in KUBEBUILDER_ASSETS or on PATH, "
+            "and there is no micromamba, mamba or conda to install them with"
+        )
+    _CACHE.mkdir(exist_ok=True)
+    with (_CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            argv = [installer, "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+            result = subprocess.run([*argv, *_CONDA_PACKAGES], capture_output=True, text=True)
+            if result.returncode:
+                raise LabUnavailableError(f"{installer} could not install Kubernetes: {result.stderr.strip()[-500:]}")
+            done.touch()
+    return prefix / "bin"
