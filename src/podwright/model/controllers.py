@@ -49,6 +49,7 @@ class ControllerStatus(Status, frozen=True):
     current_revision: str = ""
     update_revision: str = ""
     desired_number_scheduled: int | None = None
+    current_number_scheduled: int = 0
     updated_number_scheduled: int = 0
     number_ready: int = 0
 

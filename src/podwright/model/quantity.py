@@ -54,8 +54,8 @@ def is_cpu(resource: str) -> bool:
     return resource in ("cpu", "requests.cpu", "limits.cpu")
 
 
-def format_amount(resource: str, amount: int) -> str:
-    """The inverse of `Quantity.amount`. Bytes that fill no whole unit are rounded down to Mi."""
+def format_amount(resource: str, amount: int, *, round_up: bool = False) -> str:
+    """The inverse of `Quantity.amount`. Bytes that fill no whole unit are rounded to Mi."""
     if is_cpu(resource):
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if amount and (resource.endswith(("memory", "storage")) or "hugepages-" in resource):
@@ -63,5 +63,5 @@ def format_amount(resource: str, amount: int) -> str:
             if amount % _BINARY[suffix] == 0:
                 return f"{amount // _BINARY[suffix]}{suffix}"
         if abs(amount) >= _BINARY["Mi"]:
-            return f"{amount // _BINARY['Mi']}Mi"
+            return f"{-(-amount // _BINARY['Mi']) if round_up else amount // _BINARY['Mi']}Mi"
     return str(amount)

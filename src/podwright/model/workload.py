@@ -22,6 +22,7 @@ from podwright.model.kinds import kind_for
 from podwright.model.meta import Labels, Object, Ref
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod, PodSpec, PodTemplate
+from podwright.model.selectors import LabelSelector
 from podwright.model.snapshot import Snapshot
 
 TEMPLATE_HASH = "pod-template-hash"
@@ -91,6 +92,12 @@ class Workload:
             case ReplicationController(spec=spec):
                 return spec.replicas
         return None
+
+    @property
+    def selector(self) -> LabelSelector | None:
+        if isinstance(self.object, ReplicationController):
+            return LabelSelector(self.object.spec.selector or self.labels)
+        return self.object.spec.selector if isinstance(self.object, Controller) else None
 
     @property
     def spec_path(self) -> str:

@@ -1,0 +1,158 @@
+"""The Snapshot, with the joins that many rules need."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+from podwright.model.autoscaling import HorizontalPodAutoscaler
+from podwright.model.containers import Container
+from podwright.model.events import Event
+from podwright.model.meta import Labels, Ref
+from podwright.model.mounts import mounted_files
+from podwright.model.network import Ingress, Service
+from podwright.model.policies import PodDisruptionBudget
+from podwright.model.snapshot import Snapshot
+from podwright.model.workload import Workload
+
+T = TypeVar("T")
+
+RECENT = 3600
+"""Seconds for which a past failure still says something about the present. Events expire after as long."""
+
+
+class Context:
+    def __init__(self, snapshot: Snapshot, workloads: Sequence[Workload], judged: Sequence[Workload]) -> None:
+        self.snapshot = snapshot
+        self.workloads = workloads
+        self.judged = judged
+        """The workloads to report on. The others are context."""
+        self.memo: dict[tuple[object, Ref | None], Any] = {}
+
+    def workload(self, ref: Ref) -> Workload | None:
+        return self._by_ref.get(ref)
+
+    def workloads_in(self, namespace: str) -> Sequence[Workload]:
+        return self._by_namespace.get(namespace, ())
+
+    def services(self, workload: Workload) -> Sequence[Service]:
+        return self._services.get(workload.ref, ())
+
+    def backends(self, service: Service) -> list[Workload]:
+        """The workloads whose template or pods a Service selects."""
+        if not service.has_selector:
+            return []
+        return self._selected(service.namespace, service.spec.selector, service.selects)
+
+    def budgets(self, workload: Workload) -> Sequence[PodDisruptionBudget]:
+        return self._budgets.get(workload.ref, ())
+
+    def covered_by(self, budget: PodDisruptionBudget) -> list[Workload]:
+        selector = budget.spec.selector
+        return self._selected(budget.namespace, selector.match_labels, budget.selects) if selector else []
+
+    def autoscalers(self, workload: Workload) -> Sequence[HorizontalPodAutoscaler]:
+        return self._autoscalers.get(workload.ref, ())
+
+    def ingresses(self, service: Service) -> Sequence[Ingress]:
+        return self._ingresses.get(service.ref, ())
+
+    def files(self, workload: Workload, container: Container) -> dict[str, str]:
+        return mounted_files(self.snapshot, workload.namespace, workload.spec, container)
+
+    def events(self, reason: str, namespace: str) -> Sequence[Event]:
+        """Events by reason, for those that outlive their pod."""
+        return self._events.get((reason, namespace), ())
+
+    def is_recent(self, event: Event, seconds: float = RECENT) -> bool:
+        return (self.snapshot.age(event.last_seen) or 0) <= seconds
+
+    def _selected(self, namespace: str, required: Labels, selects: Callable[[Labels], bool]) -> list[Workload]:
+        groups = [self._by_label.get((namespace, *pair), []) for pair in required.items()]
+        return [
+            workload
+            for workload in (min(groups, key=len) if groups else self.workloads_in(namespace))
+            if selects(workload.labels) or any(selects(pod.labels) for pod in workload.active_pods)
+        ]
+
+    @cached_property
+    def _by_ref(self) -> dict[Ref, Workload]:
+        return {workload.ref: workload for workload in self.workloads}
+
+    @cached_property
+    def _by_namespace(self) -> dict[str, list[Workload]]:
+        index = defaultdict(list)
+        for workload in self.workloads:
+            index[workload.namespace].append(workload)
+        return index
+
+    @cached_property
+    def _by_label(self) -> dict[tuple[str, str, str], list[Workload]]:
+        index = defaultdict(list)
+        for workload in self.workloads:
+            for pair in set(workload.labels.items()).union(*(pod.labels.items() for pod in workload.active_pods)):
+                index[workload.namespace, *pair].append(workload)
+        return index
+
+    @cached_property
+    def _services(self) -> dict[Ref, list[Service]]:
+        index = defaultdict(list)
+        for service in self.snapshot.all(Service):
+            for workload in self.backends(service):
+                index[workload.ref].append(service)
+        return index
+
+    @cached_property
+    def _budgets(self) -> dict[Ref, list[PodDisruptionBudget]]:
+        index = defaultdict(list)
+        for budget in self.snapshot.all(PodDisruptionBudget):
+            for workload in self.covered_by(budget):
+                index[workload.ref].append(budget)
+        return index
+
+    @cached_property
+    def _autoscalers(self) -> dict[Ref, list[HorizontalPodAutoscaler]]:
+        index = defaultdict(list)
+        for autoscaler in self.snapshot.all(HorizontalPodAutoscaler):
+            index[autoscaler.target].append(autoscaler)
+        return index
+
+    @cached_property
+    def _ingresses(self) -> dict[Ref, list[Ingress]]:
+        index = defaultdict(list)
+        for ingress in self.snapshot.all(Ingress):
+            for name in ingress.service_names:
+                index[Ref("Service", ingress.namespace, name)].append(ingress)
+        return index
+
+    @cached_property
+    def _events(self) -> dict[tuple[str, str], list[Event]]:
+        index = defaultdict(list)
+        for event in self.snapshot.all(Event):
+            index[event.reason, event.about.namespace].append(event)
+        return index
+
+
+def per_workload(compute: Callable[[Workload, Context], T]) -> Callable[[Workload, Context], T]:
+    """Works a piece of evidence out once, however many rules read it."""
+
+    @wraps(compute)
+    def remembered(workload: Workload, context: Context) -> T:
+        key = (compute, workload.ref)
+        if key not in context.memo:
+            context.memo[key] = compute(workload, context)
+        result: T = context.memo[key]
+        return result
+
+    return remembered
+
+
+def per_input(compute: Callable[[Context], T]) -> Callable[[Context], T]:
+    @wraps(compute)
+    def remembered(context: Context) -> T:
+        if (compute, None) not in context.memo:
+            context.memo[compute, None] = compute(context)
+        result: T = context.memo[compute, None]
+        return result
+
+    return remembered

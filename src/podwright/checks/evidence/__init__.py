@@ -1,0 +1,1 @@
+"""Facts that several rules read from specs, statuses, Events and logs."""

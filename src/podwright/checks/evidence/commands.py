@@ -1,0 +1,51 @@
+"""Mistakes in the command of an exec probe or hook that the spec alone shows."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from podwright.lifecycle.servers import lacks_shell
+from podwright.lifecycle.shell import SHELLS, invocation, program_name
+from podwright.model.containers import Container
+from podwright.model.images import ImageName
+
+
+class CommandMistake(NamedTuple):
+    why: str
+    corrected: list[str] | None
+    certain: bool = True
+
+
+def command_mistake(command: tuple[str, ...], container: Container) -> CommandMistake | None:
+    if not command:
+        return CommandMistake("the command is empty", None)
+    if len(command) == 1 and re.search(r"\s", command[0].strip()):
+        why = f'"{command[0]}" is taken whole as the name of a program, since no shell splits it'
+        return CommandMistake(why, ["sh", "-c", command[0]])
+    shell = invocation(command)
+    if shell and shell.script is not None:
+        extra = command[shell.position + 1 :]
+        if extra and re.fullmatch(r"[\w./-]+", shell.script):
+            why = f"the shell runs only `{shell.script}`; the words after it don't become its arguments"
+            return CommandMistake(why, [*command[: shell.position], " ".join((shell.script, *extra))])
+    elif not SHELLS & {program_name([word]) for word in command} and (word := _shell_operator(command)):
+        script = " ".join(w if w in _OPERATORS else shlex.quote(w) for w in command)
+        return CommandMistake(
+            f"`{word}` is passed to {command[0]} as a word, since no shell runs", ["sh", "-c", script]
+        )
+    if lacks_shell(ImageName.parse(container.image)) and program_name(command) in (
+        *SHELLS,
+        "sleep",
+        "cat",
+        "curl",
+        "wget",
+    ):
+        return CommandMistake(f"{container.image} is distroless, and such images have no {command[0]}", None, False)
+    return None
+
+
+_OPERATORS = ("&&", "||", "|", ">", ">>")
+
+
+def _shell_operator(command: tuple[str, ...]) -> str | None:
+    return next((word for word in command if word in _OPERATORS), None)

@@ -1,0 +1,32 @@
+"""Why the API server refuses a controller's pods."""
+
+from podwright.checks.context import Context, per_workload
+from podwright.model.controllers import Controller, Job, ReplicationController
+from podwright.model.workload import Workload
+
+
+@per_workload
+def creation_refusal(workload: Workload, context: Context) -> str | None:
+    """The API server's words, while the workload is still short of pods."""
+    owners = [
+        owner for owner in (workload.object, *workload.parts) if isinstance(owner, Controller | ReplicationController)
+    ]
+    for owner in reversed(owners):
+        condition = owner.status.condition("ReplicaFailure")
+        if condition and condition.holds and condition.reason == "FailedCreate":
+            return condition.message
+    # Other controllers have no such condition, and Events outlive the trouble.
+    for owner in reversed(owners):
+        events = [e for e in context.snapshot.events_about(owner) if e.reason in ("FailedCreate", "SuccessfulCreate")]
+        if events and events[-1].reason == "FailedCreate" and _is_short(owner, workload):
+            return events[-1].message.removeprefix("Error creating: ")
+    return None
+
+
+def _is_short(owner: Controller | ReplicationController, workload: Workload) -> bool:
+    if isinstance(owner, Job):
+        has_pod = any(pod.controller and pod.controller.name == owner.name for pod in workload.active_pods)
+        return not (has_pod or owner.status.holds("Complete") or owner.status.holds("Failed"))
+    if owner.status.desired_number_scheduled is not None:
+        return owner.status.desired_number_scheduled > owner.status.current_number_scheduled
+    return owner.status.replicas < (1 if owner.spec.replicas is None else owner.spec.replicas)

@@ -1,0 +1,174 @@
+"""The containers of a workload that are failing, or lately were."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from podwright.checks.context import RECENT, Context, per_workload
+from podwright.lifecycle.probes import kill_window, slowest_kill, start_guard
+from podwright.lifecycle.stop import stop_budget
+from podwright.model.containers import Container, Probe, ProbeRole
+from podwright.model.controllers import Job
+from podwright.model.events import Event
+from podwright.model.pods import ContainerStatus, Pod, Terminated
+from podwright.model.snapshot import LogKey
+from podwright.model.words import count_of, duration
+from podwright.model.workload import Workload
+
+PULL_REASONS = frozenset(
+    {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable"}
+    | {"ImageInspectError", "SignatureValidationFailed"}
+)
+_NOT_YET = ("", "ContainerCreating", "PodInitializing")
+_PROBE_KILL = re.compile(r"failed (liveness|startup) probe")
+_SAMPLE = 20
+_SLACK = 5
+"""Seconds that the kubelet and the runtime may add to any step."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One container that fails in one way, in one or more pods. `pod` is the one that shows it best."""
+
+    pods: list[Pod]
+    pod: Pod
+    container: Container
+    status: ContainerStatus
+    events: list[Event]
+    log: str
+    is_new: bool
+    """Whether the pods are of the newest revision."""
+
+    @property
+    def recovered(self) -> bool:
+        """Ready at this moment, and not merely between two deaths."""
+        return self.status.ready and self.status.restart_count < 3
+
+    @property
+    def last_exit(self) -> Terminated | None:
+        return self.status.last_exit
+
+    @property
+    def out_of_memory(self) -> bool:
+        ended = self.last_exit
+        return ended is not None and (ended.reason == "OOMKilled" or "OOM-killed" in ended.message)
+
+    @property
+    def where(self) -> str:
+        return f"pod {self.pod.name}" + (f" and {len(self.pods) - 1:,} more" if len(self.pods) > 1 else "")
+
+    @property
+    def history(self) -> str:
+        ended, restarts = self.last_exit, self.status.restart_count
+        text = f"Seen in {self.where}" + (f", restarted {count_of(restarts, 'time')}" if restarts else "")
+        if ended and ended.seconds is not None:
+            text += f"; the last run ended after {duration(ended.seconds)} with exit code {ended.exit_code}"
+        return text + "."
+
+    @property
+    def never_ready(self) -> bool:
+        ready, start = self.pod.status.condition("Ready"), self.pod.status.start_time
+        if not ready or ready.holds or not ready.last_transition_time or not start:
+            return False
+        return (ready.last_transition_time - start).total_seconds() <= _SLACK
+
+    @property
+    def killer(self) -> tuple[ProbeRole, Probe] | None:
+        """The probe that ended the last run."""
+        ended = self.last_exit
+        if self.out_of_memory:
+            return None
+        kills = [(event, match[1]) for event in self.events if (match := _PROBE_KILL.search(event.message))]
+        for role, probe in self.container.probes():
+            if kills and role == kills[-1][1]:
+                too_soon = ended and ended.seconds is not None and ended.seconds < kill_window(probe).earliest - 2
+                # Programs exit with any code on SIGTERM, and the kubelet drops Events once a pod has had many.
+                mostly = 2 * sum(event.count for event, _ in kills) >= self.status.restart_count
+                if not too_soon and (mostly or not ended or ended.exit_code in (0, 137, 143)):
+                    return role, probe
+        # Without Events, only a death by signal at just the probe's time points at it.
+        guard = start_guard(self.container)
+        if not kills and guard and ended and ended.exit_code in (137, 143) and self.status.restart_count >= 2:
+            if ended.seconds is not None and ended.seconds >= kill_window(guard[1]).earliest - 1:
+                return guard if self.killed_within(slowest_kill(guard[1]), guard[1]) else None
+        return None
+
+    def killed_within(self, seconds: float, probe: Probe) -> bool:
+        """Whether the kubelet gave up on the last run within so long of its start. Stopping it took longer."""
+        ended, budget = self.last_exit, stop_budget(self.pod.spec, self.container)
+        if not ended or ended.seconds is None:
+            return True
+        grace = probe.termination_grace_period_seconds or budget.grace
+        stopping = grace if ended.exit_code == 137 or not budget.hook_known else min(grace, budget.hook + 30)
+        return ended.seconds <= seconds + stopping + _SLACK
+
+
+@per_workload
+def failures(workload: Workload, context: Context) -> list[Failure]:
+    """The newest revision's come first, and those that fail now before those that have recovered."""
+    old = {pod.name for pod in workload.old_pods}
+    groups: dict[tuple[bool, bool, str, str], list[tuple[Pod, ContainerStatus]]] = defaultdict(list)
+    for pod in _telling_pods(workload):
+        for status in pod.status.all_containers:
+            if _in_trouble(pod, status, context):
+                groups[status.ready, pod.name in old, status.name, _way(status)].append((pod, status))
+    found = []
+    for (_, is_old, name, _), members in sorted(groups.items()):
+        members.sort(key=lambda member: (not _log(member[0], member[1], context), -member[1].restart_count))
+        pod, status = members[0]
+        if container := pod.spec.container(name):
+            events = [e for p, _ in reversed(members[:_SAMPLE]) for e in container_events(p, name, context)]
+            pods = [member[0] for member in members]
+            found.append(Failure(pods, pod, container, status, events, _log(pod, status, context), not is_old))
+    return found
+
+
+def container_events(pod: Pod, container: str, context: Context) -> list[Event]:
+    alone = len(pod.spec.all_containers) == 1
+    return [e for e in context.snapshot.events_about(pod) if e.container == container or (alone and not e.container)]
+
+
+def _telling_pods(workload: Workload) -> Iterator[Pod]:
+    """Active pods, and the failed pods of work that has not succeeded since."""
+    if not workload.runs_to_completion:
+        yield from workload.active_pods
+        return
+    jobs = [job for job in (workload.object, *workload.parts) if isinstance(job, Job) and job.status.holds("Complete")]
+    done = [*jobs, *(pod for pod in workload.pods if pod.status.phase == "Succeeded" and workload.kind != "Job")]
+    last_success = max(filter(None, (found.metadata.creation_timestamp for found in done)), default=None)
+    complete = {job.name for job in jobs}
+    for pod in workload.pods:
+        created, owner = pod.metadata.creation_timestamp, pod.controller
+        outdated = (owner and owner.name in complete) or (last_success and created and created < last_success)
+        if pod.active or (pod.status.phase == "Failed" and not pod.terminating and not outdated):
+            yield pod
+
+
+def _in_trouble(pod: Pod, status: ContainerStatus, context: Context) -> bool:
+    state, ended = status.state, status.last_state.terminated
+    if state.waiting:
+        return state.waiting.reason not in _NOT_YET
+    if state.terminated:
+        is_server = pod.spec.restart_policy == "Always" and status in pod.status.container_statuses
+        return is_server or state.terminated.exit_code != 0
+    if not status.ready:
+        return state.running is not None
+    if ended and (ended.reason == "OOMKilled" or (context.snapshot.age(ended.finished_at) or 0) <= RECENT):
+        return True
+    events = context.snapshot.events_about(pod)
+    return any(e.reason == "Unhealthy" and e.container == status.name and context.is_recent(e) for e in events)
+
+
+def _way(status: ContainerStatus) -> str:
+    if status.waiting_reason in PULL_REASONS:
+        return "pull"
+    if status.waiting_reason not in ("", "CrashLoopBackOff"):
+        return status.waiting_reason
+    return "memory" if status.last_exit and status.last_exit.reason == "OOMKilled" else "run"
+
+
+def _log(pod: Pod, status: ContainerStatus, context: Context) -> str:
+    fetched = context.snapshot.logs.get(LogKey(pod.namespace, pod.name, status.name), "")
+    message = status.last_exit.message if status.last_exit else ""
+    return fetched if message.strip() in fetched else f"{fetched}\n{message}".strip()

@@ -1,0 +1,119 @@
+"""Picks, from every node's reasons against a pod, those that are its cause."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from podwright.model.words import count_of, some_of
+from podwright.placement.reasons import Cause, Reason
+from podwright.placement.verdicts import Rejected
+
+RULE_OF = {
+    Cause.NODE_NAME: "node-affinity-unsatisfied",
+    Cause.NODE_AFFINITY: "node-affinity-unsatisfied",
+    Cause.UNSCHEDULABLE: "untolerated-taint",
+    Cause.TAINT: "untolerated-taint",
+    Cause.RESOURCE: "insufficient-resources",
+    Cause.POD_LIMIT: "node-pod-limit",
+    Cause.HOST_PORT: "host-port-conflict",
+    Cause.TOPOLOGY_SPREAD: "topology-spread-unsatisfied",
+    Cause.POD_AFFINITY: "pod-affinity-unsatisfied",
+    Cause.POD_ANTI_AFFINITY: "pod-affinity-unsatisfied",
+    Cause.EXISTING_ANTI_AFFINITY: "pod-affinity-unsatisfied",
+    Cause.DISK_CONFLICT: "volume-unschedulable",
+    Cause.READ_WRITE_ONCE_POD: "volume-unschedulable",
+    Cause.ATTACH_LIMIT: "volume-unschedulable",
+    Cause.VOLUME_MISSING: "volume-unschedulable",
+    Cause.VOLUME_UNBOUND: "volume-unschedulable",
+    Cause.VOLUME_AFFINITY: "volume-unschedulable",
+    Cause.VOLUME_ZONE: "volume-unschedulable",
+}
+PLACE_RULES = tuple(dict.fromkeys(RULE_OF.values()))
+_WANTED = {Cause.NODE_NAME, Cause.NODE_AFFINITY}
+_VOLUME_REACH = {Cause.VOLUME_MISSING, Cause.VOLUME_UNBOUND, Cause.VOLUME_AFFINITY, Cause.VOLUME_ZONE}
+_CLOSED = {Cause.UNSCHEDULABLE, Cause.TAINT}
+# The scheduler names only the first filter that each node fails. Later filters come first here, since a node that
+# got as far as those is one that the pod is meant for.
+_MESSAGES = (
+    (Cause.VOLUME_UNBOUND, r"(?i)persistentvolumeclaim|volume|disk|free storage"),
+    (Cause.POD_ANTI_AFFINITY, r"pod (?:anti-)?affinity|pods anti-affinity"),
+    (Cause.TOPOLOGY_SPREAD, r"topology spread"),
+    (Cause.HOST_PORT, r"free ports"),
+    (Cause.POD_LIMIT, r"Too many pods"),
+    (Cause.RESOURCE, r"Insufficient"),
+    (Cause.TAINT, r"taint|were unschedulable"),
+    (Cause.NODE_AFFINITY, r"node affinity|node selector"),
+)
+
+
+def blame(rejected: Rejected) -> dict[str, Rejected]:
+    """Rule id to the nodes on which that obstacle is the one to clear.
+
+    A node that the pod doesn't select, or that is set aside by a taint, is usually so on purpose. So the search
+    narrows to the nodes that are meant, and then takes those with the fewest obstacles.
+    """
+    meant = _without(rejected, _WANTED)
+    if not meant:
+        return _nearest(rejected, _WANTED)
+    reachable = _without(meant, _VOLUME_REACH)
+    if not reachable:
+        return _nearest(meant, _VOLUME_REACH)
+    but_for_volume = {node: reasons for node, reasons in meant.items() if _causes(reasons) <= _VOLUME_REACH}
+    found = _nearest(but_for_volume, _VOLUME_REACH)
+    opened = _without(reachable, _CLOSED)
+    but_for_taint = {
+        node: reasons
+        for node, reasons in reachable.items()
+        if _causes(reasons) <= _CLOSED and not any("node-role.kubernetes.io/" in str(r.taint) for r in reasons)
+    }
+    # When only tainted nodes could ever hold the pod, as with GPUs, those are the nodes that it is meant for.
+    if not opened or (but_for_taint and all(map(_too_small, opened.values()))):
+        return _nearest(but_for_taint or reachable, _CLOSED) | found
+    return _nearest(opened, set(Cause)) | found
+
+
+def blame_by_message(message: str) -> str | None:
+    """For when the objects can't show the cause."""
+    filters = message.partition("preemption:")[0]
+    return next((RULE_OF[cause] for cause, pattern in _MESSAGES if re.search(pattern, filters)), None)
+
+
+def nodes_by_reason(rejected: Rejected) -> list[str]:
+    """The table of nodes, one line for each combination of obstacles."""
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for node, reasons in rejected.items():
+        groups[tuple(dict.fromkeys(reason.summary for reason in reasons))].append(node)
+    rows = sorted(groups.items(), key=lambda group: (len(group[0]), -len(group[1])))
+    lines = [f"{count_of(len(nodes), 'node')} ({some_of(nodes)}): {'; '.join(summaries)}" for summaries, nodes in rows]
+    rest = sum(len(nodes) for _, nodes in rows[8:])
+    return [*lines[:8], *([f"{count_of(rest, 'more node')} with other combinations"] if rest else [])]
+
+
+def _causes(reasons: Sequence[Reason]) -> set[Cause]:
+    return {reason.cause for reason in reasons}
+
+
+def _without(rejected: Rejected, causes: set[Cause]) -> Rejected:
+    return {node: reasons for node, reasons in rejected.items() if not _causes(reasons) & causes}
+
+
+def _too_small(reasons: Sequence[Reason]) -> bool:
+    return any(reason.cause is Cause.RESOURCE and reason.needed > reason.allocatable for reason in reasons)
+
+
+def _nearest(rejected: Rejected, causes: set[Cause]) -> dict[str, Rejected]:
+    """The two commonest rules, among the nodes that have the fewest against them."""
+
+    def distance(reasons: Sequence[Reason]) -> tuple[int, bool]:
+        control_plane = any("node-role.kubernetes.io/" in str(reason.taint) for reason in reasons)
+        return len({RULE_OF[reason.cause] for reason in reasons}) + control_plane, control_plane
+
+    fewest = min(map(distance, rejected.values()), default=None)
+    found: dict[str, dict[str, list[Reason]]] = defaultdict(lambda: defaultdict(list))
+    for node, reasons in rejected.items():
+        for reason in reasons if distance(reasons) == fewest else ():
+            if reason.cause in causes:
+                found[RULE_OF[reason.cause]][node].append(reason)
+    return {
+        rule: found[rule] for rule, _ in Counter({rule: len(nodes) for rule, nodes in found.items()}).most_common(2)
+    }

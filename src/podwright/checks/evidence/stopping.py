@@ -1,0 +1,105 @@
+"""How each container of a workload stops."""
+
+from dataclasses import dataclass
+
+from podwright.checks.context import Context, per_workload
+from podwright.checks.evidence.traffic import Traffic
+from podwright.checks.fixes import patch_workload, put, under
+from podwright.lifecycle.shell import commands_of
+from podwright.lifecycle.signals import Delivery, deliveries
+from podwright.lifecycle.stop import StopBudget, Timed, own_delay, own_wait, stop_budget
+from podwright.model.containers import Container
+from podwright.model.meta import Version
+from podwright.model.workload import Workload
+from podwright.results.findings import Fix, Patch
+
+SLEEP_ACTION_SINCE = Version(1, 30)
+
+
+@dataclass(frozen=True)
+class Stopping:
+    container: Container
+    budget: StopBudget
+    deliveries: list[Delivery]
+    own_delay: Timed | None
+    own_wait: Timed | None
+
+    @property
+    def ignores_signal(self) -> bool:
+        """A shell as PID 1 that swallows the signal is an accidental delay."""
+        return any(
+            d.swallowed and d.swallowed.is_pid1 and d.swallowed.certainty != "some shells" for d in self.deliveries
+        )
+
+    @property
+    def keeps_serving(self) -> float:
+        """The seconds after the deletion for which it is certain to accept requests."""
+        return self.budget.serving + (self.own_delay.seconds if self.own_delay else 0)
+
+
+@per_workload
+def stoppings(workload: Workload, context: Context) -> dict[str, Stopping]:
+    """By container name, injected containers included."""
+    pod = workload.new_pods[-1] if workload.new_pods else None
+    reported = {status.name: status.stop_signal for status in pod.status.all_containers} if pod else {}
+    injected = [c for c in pod.spec.containers if not workload.spec.container(c.name)] if pod else []
+    found = {}
+    for container in (*workload.spec.running_containers, *injected):
+        files = context.files(workload, container)
+        found[container.name] = Stopping(
+            container,
+            stop_budget(workload.spec, container),
+            deliveries(workload.spec, container, files, reported.get(container.name, "")),
+            own_delay(container, files),
+            own_wait(container, files),
+        )
+    return found
+
+
+def has_sleep_action(context: Context) -> bool:
+    """Manifests name no version; every release that is still maintained has it."""
+    versions = (context.snapshot.version, context.snapshot.oldest_kubelet)
+    return all(version is None or version >= SLEEP_ACTION_SINCE for version in versions)
+
+
+def sleep_hook(container: Container, seconds: int, context: Context) -> Patch:
+    """Makes the container's preStop hook a plain delay. Paths are from the container."""
+    hook = (
+        {"sleep": {"seconds": seconds}} if has_sleep_action(context) else {"exec": {"command": ["sleep", str(seconds)]}}
+    )
+    return put("/lifecycle/preStop", hook) if container.lifecycle else put("/lifecycle", {"preStop": hook})
+
+
+def wanted_delay(route: Traffic) -> int:
+    """kube-proxy needs about a second, so five leave a margin. Load balancers deregister far more slowly."""
+    return 30 if route.direct_balancer else 15 if route.exposed else 5
+
+
+def delay_patch(workload: Workload, context: Context, seconds: int) -> Patch:
+    """Delays every ordinary container that has no real hook, since they all stop together."""
+    patch: Patch = []
+    for container in workload.spec.containers:
+        budget = stoppings(workload, context)[container.name].budget
+        if budget.hook < seconds and (not container.pre_stop or container.pre_stop.sleep or _only_sleeps(container)):
+            patch += under(workload.container_path(container) or "", sleep_hook(container, seconds, context))
+    return patch and patch + set_grace(workload, workload.spec.termination_grace_period_seconds + seconds)
+
+
+def delay_fix(workload: Workload, context: Context, seconds: int) -> Fix:
+    summary = f"Keep serving for {seconds} s with a preStop sleep, and add that to the grace period."
+    patch = delay_patch(workload, context, seconds)
+    if not patch:
+        return Fix(summary)
+    if has_sleep_action(context):
+        return patch_workload(workload, summary, patch, "safe")
+    return patch_workload(workload, f"{summary} The image must have `sleep`.", patch)
+
+
+def _only_sleeps(container: Container) -> bool:
+    hook = container.pre_stop
+    commands = commands_of(hook.exec.command) if hook and hook.exec else ()
+    return [command.program for command in commands] == ["sleep"]
+
+
+def set_grace(workload: Workload, seconds: float) -> Patch:
+    return put(f"{workload.spec_path}/terminationGracePeriodSeconds", round(seconds))

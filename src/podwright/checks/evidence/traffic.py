@@ -1,0 +1,72 @@
+"""How requests reach a workload."""
+
+import re
+from dataclasses import dataclass
+
+from podwright.checks.context import Context, per_workload
+from podwright.model.containers import Container
+from podwright.model.network import Service, ServicePort
+from podwright.model.workload import Workload
+
+_SCRAPE = re.compile(r"metric|telemetry|prometheus|monitoring|exporter")
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Proxied requests: those that a client sends without knowing which pod will answer."""
+
+    route: str
+    """Such as "Service web"."""
+    containers: list[Container]
+    """Those of the template that take the requests."""
+    exposed: bool
+    """Whether they come from outside the cluster."""
+    direct_balancer: str | None
+    """The sign that a cloud load balancer sends to the pods' own addresses, and so must deregister each."""
+
+
+def is_scrape_port(port: ServicePort) -> bool:
+    return _SCRAPE.search(f"{port.name} {port.target}") is not None
+
+
+@per_workload
+def traffic(workload: Workload, context: Context) -> Traffic | None:
+    if workload.runs_to_completion:
+        return None
+    services = [service for service in context.services(workload) if _ports(service, context)]
+    gates = [
+        g.condition_type
+        for g in workload.spec.readiness_gates
+        if re.search("target-health|neg-ready", g.condition_type)
+    ]
+    if not services and not gates:
+        return None
+    targets = {port.target for service in services for port in _ports(service, context)}
+    containers = workload.spec.running_containers
+    serving = [c for c in containers if any({p.name, p.container_port} & targets for p in c.ports)]
+    serving = serving or [c for c in containers if any(probe.port in targets for _, probe in c.probes())]
+    exposed = [s for s in services if s.spec.type in ("LoadBalancer", "NodePort") or context.ingresses(s)]
+    direct = next(filter(None, (_direct_balancer(service, context) for service in services)), None)
+    return Traffic(
+        f"Service {(exposed or services)[0].name}" if services else "its load balancer",
+        serving or list(containers[:1]),
+        bool(exposed or gates),
+        direct or (f"the readiness gate {gates[0]}" if gates else None),
+    )
+
+
+def _ports(service: Service, context: Context) -> list[ServicePort]:
+    """A headless Service proxies nothing, and a missed scrape is no lost request."""
+    if (service.headless or _SCRAPE.search(service.name)) and not context.ingresses(service):
+        return []
+    return [port for port in service.spec.ports if not is_scrape_port(port)]
+
+
+def _direct_balancer(service: Service, context: Context) -> str | None:
+    ingresses = context.ingresses(service)
+    for holder in (service, *ingresses):
+        for key, value in holder.metadata.annotations.items():
+            is_neg = key == "cloud.google.com/neg" and (ingresses or "exposed_ports" in value)
+            if is_neg or (key.endswith(("/target-type", "nlb-target-type")) and value == "ip") or value == "nlb-ip":
+                return f"{key}: {value} on {holder.kind} {holder.name}"
+    return None

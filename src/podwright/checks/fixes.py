@@ -1,0 +1,103 @@
+"""Builds fixes: JSON Patches that fit the object as it was read, and the commands that apply them."""
+
+import json
+import shlex
+from typing import Any, Literal
+
+from podwright.lifecycle.probes import threshold_for
+from podwright.model.containers import Container, Probe
+from podwright.model.meta import Ref
+from podwright.model.redact import MASK, redact
+from podwright.model.workload import Workload
+from podwright.results.findings import Fix, Patch
+
+Safety = Literal["safe", "review"]
+
+
+def put(path: str, value: Any) -> Patch:
+    """`add` also replaces a member of a mapping, so it works whether or not the text spells the field out."""
+    return [{"op": "add", "path": path, "value": value}]
+
+
+def drop(path: str) -> Patch:
+    return [{"op": "remove", "path": path}]
+
+
+def escape(key: str) -> str:
+    return key.replace("~", "~0").replace("/", "~1")
+
+
+def kubectl(namespace: str, *words: str) -> str:
+    return shlex.join(["kubectl", *(("-n", namespace) if namespace else ()), *words])
+
+
+def kubectl_name(ref: Ref) -> str:
+    return f"{ref.kind.lower()}/{ref.name}"
+
+
+def patch_object(target: Ref, summary: str, patch: Patch, safety: Safety = "review") -> Fix:
+    text = json.dumps(patch, separators=(",", ":"))
+    if MASK in redact(text.replace('\\"', '"')):
+        return Fix(summary)  # The patch would have to repeat a credential.
+    command = kubectl(target.namespace, "patch", kubectl_name(target), "--type", "json", "-p", text)
+    return Fix(summary, safety, patch, command, target)
+
+
+def patch_workload(workload: Workload, summary: str, patch: Patch, safety: Safety = "review") -> Fix:
+    owner = workload.object
+    if owner is None:
+        return Fix(f"{summary} The change belongs in {workload.ref}, which is not in the input.")
+    fix = patch_object(workload.ref, summary, patch, safety)
+    if workload.kind in ("Pod", "Job") and workload.stored:
+        summary += f" A {workload.kind}'s spec can't be changed, so edit its manifest and create it again."
+        return Fix(summary, fix.safety, fix.patch, None, fix.target)
+    if owner.controller:
+        summary += f" Make the change in {owner.controller.kind} {owner.controller.name}, or its operator will undo it."
+        return Fix(summary, "manual", fix.patch, None, fix.target)
+    return fix
+
+
+def patch_spec(workload: Workload, summary: str, patch: Patch, safety: Safety = "review") -> Fix:
+    """`patch` has paths from the pod's spec."""
+    return patch_workload(workload, summary, under(workload.spec_path, patch), safety)
+
+
+def patch_container(
+    workload: Workload, container: Container, summary: str, patch: Patch, safety: Safety = "review"
+) -> Fix:
+    """`patch` has paths from the container, which may be a pod's and not the template's."""
+    path, current = workload.container_path(container), workload.spec.container(container.name)
+    if path is None or current is None:
+        return Fix(f"{summary} Container {container.name} is injected, so change it where it is configured.")
+    if _probe_mechanisms(current) != _probe_mechanisms(container):
+        return Fix(f"{summary} The template's probes already differ from this pod's.")
+    return patch_workload(workload, summary, under(path, patch), safety)
+
+
+def under(prefix: str, patch: Patch) -> Patch:
+    return [step | {key: prefix + step[key] for key in ("from", "path") if key in step} for step in patch]
+
+
+def set_resource(container: Container, group: Literal["requests", "limits"], resource: str, amount: str) -> Patch:
+    resources = container.resources
+    if getattr(resources, group):
+        return put(f"/resources/{group}/{escape(resource)}", amount)
+    if resources.requests or resources.limits:
+        return put(f"/resources/{group}", {resource: amount})
+    return put("/resources", {group: {resource: amount}})
+
+
+def startup_probe_like(liveness: Probe, seconds: int) -> Patch:
+    """Copies the liveness probe inside the object, so that the patch repeats none of its headers or arguments."""
+    timing = Probe(period_seconds=min(5, liveness.period))
+    return [
+        {"op": "copy", "from": "/livenessProbe", "path": "/startupProbe"},
+        *(put("/startupProbe/initialDelaySeconds", 0) if liveness.initial_delay_seconds else ()),
+        *put("/startupProbe/periodSeconds", timing.period),
+        *put("/startupProbe/failureThreshold", threshold_for(timing, seconds)),
+    ]
+
+
+def _probe_mechanisms(container: Container) -> list[tuple[str, str]]:
+    probes: list[tuple[str, Probe]] = list(container.probes())
+    return [(role, probe.mechanism) for role, probe in probes]

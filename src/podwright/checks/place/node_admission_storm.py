@@ -1,0 +1,149 @@
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from podwright.checks.context import Context
+from podwright.checks.evidence.pinning import NodeRoom, room_on_node
+from podwright.checks.evidence.quotes import clip
+from podwright.checks.evidence.rollouts import limits_of
+from podwright.checks.fixes import drop, kubectl, patch_spec, put
+from podwright.checks.rule import NOT_READY, Problem, Stage, Unjudged, Verdict, error, note, rule, warning
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.selectors import LabelSelector
+from podwright.model.words import count_of, duration, some_of
+from podwright.model.workload import Workload
+from podwright.results.findings import Fix
+
+_REJECTED = re.compile(
+    r"OutOf.+|NodeAffinity|NodePorts|NodeName|Taint.*|UnexpectedAdmissionError|.*AffinityError|PodOS.+"
+)
+_COLLECTOR_THRESHOLD = 12_500
+_DEFAULT_MAX_PODS = 110
+
+
+@rule("node-admission-storm", Stage.PLACE)
+def node_admission_storm(workload: Workload, context: Context) -> Iterator[Verdict]:
+    """`nodeName` sends pods to a node that rejects them, and their controller makes more without end.
+
+    `nodeName` skips the scheduler, so nothing checks for room. The kubelet fails the pod with `OutOfpods`, `OutOfcpu`
+    or the like; the ReplicaSet replaces it at once, with no back-off; and the failed pods pile up until the garbage
+    collector's threshold, 12,500 by default. The rule also warns beforehand, when the replicas, an autoscaler's
+    maximum or a rollout's surge exceed the node's room. Failed pods from a storm that is over give a note.
+
+    Fix: replace `nodeName` with a node affinity, so that extra pods wait as Pending. Then delete the failed pods.
+    """
+    pinned = workload.spec.node_name
+    rejected = [pod for pod in workload.pods if _was_rejected(pod)]
+    if not rejected and (not pinned or workload.kind in ("Pod", "DaemonSet") or workload.replicas == 0):
+        return
+    node = context.snapshot.get(Node, "", pinned or rejected[-1].spec.node_name)
+    room = room_on_node(workload, node, context) if node and pinned else None
+    newest = min((context.snapshot.age(pod.metadata.creation_timestamp) or 0 for pod in rejected), default=None)
+    short = len(workload.ready_pods) < (workload.replicas or 1) or bool(workload.old_pods)
+    if rejected and workload.kind == "Pod":
+        summary = (
+            f"{rejected[0].spec.node_name} rejected the pod ({rejected[0].status.reason}), and nothing makes another."
+        )
+        yield error(summary, [clip(rejected[0].status.message)], Fix("Create it again, without nodeName."))
+    elif newest is not None and short and (newest < 300 if pinned else newest < 300 and len(rejected) >= 10):
+        yield _storm(workload, context, rejected, room)
+    elif pinned and (verdict := _foreseen(workload, context, room)):
+        yield verdict
+    elif rejected:
+        summary = f"Left over from an earlier rejection by the kubelet: {count_of(len(rejected), 'failed pod')}."
+        yield note(summary, [clip(rejected[-1].status.message)], Fix("Delete them:", command=_clean_up(workload)))
+
+
+def _was_rejected(pod: Pod) -> bool:
+    status = pod.status
+    return status.phase == "Failed" and bool(
+        _REJECTED.fullmatch(status.reason) or status.message.startswith("Pod was rejected")
+    )
+
+
+def _storm(workload: Workload, context: Context, rejected: Sequence[Pod], room: NodeRoom | None) -> Problem:
+    times = sorted(filter(None, (pod.metadata.creation_timestamp for pod in rejected)))
+    span = (times[-1] - times[0]).total_seconds() if times else 0
+    nodes, pinned = some_of(pod.spec.node_name for pod in rejected), workload.spec.node_name
+    reason = Counter(pod.status.reason for pod in rejected).most_common(1)[0][0]
+    sample = next(pod for pod in reversed(rejected) if pod.status.reason == reason)
+    pace = None
+    if span and len(rejected) >= 10:
+        rate, left = len(rejected) / span, _COLLECTOR_THRESHOLD - len(rejected)
+        until = f", which it reaches in about {duration(left / rate)}" if left > 0 else ""
+        pace = (
+            f"That is {60 * rate:,.0f} a minute. Failed pods are collected only beyond {_COLLECTOR_THRESHOLD:,}{until}."
+        )
+    were = "was" if len(rejected) == 1 else "were"
+    summary = f"{count_of(len(rejected), 'pod')} {were} rejected by {nodes}" + (f" in {duration(span)}" if span else "")
+    # A dump of one namespace doesn't show all that the node holds; then only the kubelet's own sum is right.
+    sums = room.account(workload.replicas or 1) if room and room.fits <= (workload.replicas or 1) else []
+    evidence = [
+        f"nodeName: {pinned} skips the scheduler."
+        if pinned
+        else "The scheduler and the kubelet disagree about that node.",
+        *sums,
+        f"{reason}: {clip(sample.status.message)}",
+        pace,
+    ]
+    fix = _unpin(workload, f" Then delete the failed pods: {_clean_up(workload)}")
+    if not pinned:
+        fix = Fix(
+            "Cordon the node, and find what its kubelet counts that the scheduler doesn't.",
+            command=kubectl("", "cordon", sample.spec.node_name),
+        )
+    field = f"{workload.spec_path}/nodeName"
+    return error(f"{summary}, and its controller keeps making more.", evidence, fix, field=field, explains=NOT_READY)
+
+
+def _foreseen(workload: Workload, context: Context, room: NodeRoom | None) -> Verdict | None:
+    pinned, replicas, limits = workload.spec.node_name, workload.replicas or 1, limits_of(workload)
+    demands = [
+        (replicas, f"Its {count_of(replicas, 'replica')}"),
+        *(
+            (hpa.spec.max_replicas, f"The maximum of HPA {hpa.name}, {hpa.spec.max_replicas},")
+            for hpa in context.autoscalers(workload)
+        ),
+        *([(replicas + limits.surge, f"A rollout's surge to {replicas + limits.surge} pods")] if limits else []),
+    ]
+    field, skips = f"{workload.spec_path}/nodeName", f"nodeName: {pinned} skips the scheduler."
+    host_port = next(
+        (p for c in workload.spec.containers for p in c.ports if p.host_port or workload.spec.host_network), None
+    )
+    fits = room.fits if room else 1 if host_port else _DEFAULT_MAX_PODS
+    for wanted, what in demands:
+        if wanted > fits:
+            guess = (
+                "A node has each host port once."
+                if host_port
+                else f"A node allows {_DEFAULT_MAX_PODS} pods by default."
+            )
+            level = error if room and wanted == replicas and len(workload.ready_pods) < replicas else warning
+            summary = f"{what} won't fit on {pinned}, and each pod that it rejects is made again at once."
+            return level(
+                summary,
+                [skips, *(room.account(wanted) if room else [guess])],
+                _unpin(workload),
+                field=field,
+                explains=NOT_READY,
+            )
+    return None if room else Unjudged(f"its pods are pinned to {pinned}, which is not in the input")
+
+
+def _clean_up(workload: Workload) -> str:
+    selector = workload.selector or LabelSelector(workload.labels)
+    return kubectl(workload.namespace, "delete", "pods", "-l", str(selector), "--field-selector", "status.phase=Failed")
+
+
+def _unpin(workload: Workload, then: str = "") -> Fix:
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [workload.spec.node_name]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    affinity = workload.spec.affinity
+    patch = (
+        put("/affinity", {"nodeAffinity": required})
+        if affinity == type(affinity)()
+        else put("/affinity/nodeAffinity", required)
+    )
+    summary = f"Replace nodeName with a node affinity, so that extra pods wait as Pending.{then}"
+    return patch_spec(workload, summary, drop("/nodeName") + patch)

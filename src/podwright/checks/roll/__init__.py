@@ -1,0 +1,1 @@
+"""Why a rollout or a drain hangs, or takes a service down."""

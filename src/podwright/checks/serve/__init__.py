@@ -1,0 +1,1 @@
+"""Why running pods get no traffic, or do not scale."""

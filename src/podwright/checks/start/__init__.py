@@ -1,0 +1,1 @@
+"""Why a container does not start, or does not stay up."""

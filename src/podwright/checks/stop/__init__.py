@@ -1,0 +1,1 @@
+"""Why stopping a pod loses requests."""

@@ -1,0 +1,120 @@
+"""What happens between a pod's deletion and SIGKILL."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from podwright.lifecycle.durations import certain_sleep, parse_seconds, sleep_seconds
+from podwright.lifecycle.settings import settings_of
+from podwright.lifecycle.shell import commands_of
+from podwright.lifecycle.signals import CHORES, signal_sent_by
+from podwright.model.containers import Container
+from podwright.model.pods import PodSpec
+
+MINIMUM_AFTER_HOOK = 2
+"""The seconds that the kubelet gives a process after a hook has used up the grace period."""
+
+_STOPPING = r"(?:shutdown|termination|terminate|sigterm|term|stop|drain|graceful)"
+_DELAY_NAME = re.compile(
+    rf"(?<!max-)(?:{_STOPPING}|pre-?stop)-(?:delay|sleep)|(?:delay|sleep|wait)-before-(?:{_STOPPING}|exit)"
+    r"|lame-?duck|request-?accept-?grace-?timeout"
+)
+_WAIT_NAME = re.compile(
+    rf"{_STOPPING}-(?:grace-|wait-)?(?:timeout|time|period|duration|grace|wait)(?:-[a-z]{{1,12}})?$"
+    rf"|timeout-(?:[a-z]+-)?{_STOPPING}(?:-phase)?$|max-sigterm-delay$|grace-?time-?out$"
+)
+# Flags that name the grace of other pods, or of leases and nodes, as controllers have them.
+_ABOUT_OTHERS = re.compile(r"\b(?:pod|pods|node|nodes|job|proxy|sidecar|default|lease|eviction|vm|task)\b")
+_FILE_DELAY = re.compile(r"^\s*lameduck\s+(\w+)", re.M)
+_FILE_WAIT = re.compile(
+    r"^[ \t]*(worker_shutdown_timeout|process_control_timeout|hard-stop-after|GracefulShutdownTimeout|graceful_timeout"
+    r"|(?:spring\.lifecycle\.)?timeout-per-shutdown-phase)[ \t]*[:= \t][ \t]*(\w+)",
+    re.M,
+)
+
+
+class Timed(NamedTuple):
+    """A length of time, and the setting that it comes from."""
+
+    seconds: float
+    source: str
+
+
+@dataclass(frozen=True)
+class StopBudget:
+    """One container's share of the grace period, which starts at the deletion and includes the hook."""
+
+    grace: int
+    hook: float
+    """The least that the preStop hook takes."""
+    hook_known: bool
+    """Whether that is also all that it takes: there is no hook, or it only sleeps and signals."""
+    serving: float
+    """How much of the hook is certain to pass before the server is told to stop."""
+    hook_signal: str | None
+    """The signal that the hook itself sends."""
+    stops_at_once: bool = False
+    """Whether sending it is the hook's first step."""
+
+    @property
+    def left_after_hook(self) -> float:
+        return self.grace - self.hook
+
+
+def stop_budget(spec: PodSpec, container: Container) -> StopBudget:
+    grace, hook = spec.termination_grace_period_seconds, container.pre_stop
+    if hook is None or hook.sleep:
+        seconds = hook.sleep.seconds if hook and hook.sleep else 0
+        return StopBudget(grace, seconds, True, seconds, None)
+    commands = commands_of(hook.exec.command if hook.exec else ())
+    signals = [signal_sent_by(command) for command in commands]
+    first = next((index for index, signal in enumerate(signals) if signal), len(commands))
+    known = bool(commands) and all(
+        not command.inside and (sleep_seconds(command, container) is not None or signal or _instant(command.program))
+        for command, signal in zip(commands, signals, strict=True)
+    )
+    return StopBudget(
+        grace,
+        certain_sleep(commands, container),
+        known,
+        certain_sleep(commands[:first], container),
+        next(filter(None, signals), None),
+        first < len(commands) and all(_instant(command.program) for command in commands[:first]),
+    )
+
+
+def own_delay(container: Container, files: Mapping[str, str]) -> Timed | None:
+    """How long the program is set to go on accepting requests after its stop signal."""
+    found = list(_timed_settings(container, _DELAY_NAME))
+    for path, text in files.items():
+        if (match := _FILE_DELAY.search(text)) and (seconds := parse_seconds(match[1])):
+            found.append(Timed(seconds, f"lameduck {match[1]} in {path}"))
+    return max(found, default=None)
+
+
+def own_wait(container: Container, files: Mapping[str, str]) -> Timed | None:
+    """How long the program is set to wait for open work after its stop signal."""
+    found = list(_timed_settings(container, _WAIT_NAME))
+    for path, text in files.items():
+        for name, value in _FILE_WAIT.findall(text):
+            if seconds := parse_seconds(value):
+                found.append(Timed(seconds, f"{name} {value} in {path}"))
+    return max(found, default=None)
+
+
+def _instant(program: str) -> bool:
+    return program in CHORES and program not in ("sleep", "wait", "tail", "read", "eval", "source", ".")
+
+
+def _timed_settings(container: Container, name: re.Pattern[str]) -> Iterator[Timed]:
+    for setting in settings_of(container):
+        seconds = parse_seconds(setting.value)
+        if not seconds or not name.search(setting.name) or _ABOUT_OTHERS.search(setting.name):
+            continue
+        if setting.value[-1].isdigit():
+            if setting.name.endswith(("-ms", "-millis", "-milliseconds")):
+                seconds /= 1000
+            elif seconds >= 1000 and not setting.name.endswith(("-s", "-sec", "-secs", "-seconds")):
+                continue  # Seconds or milliseconds: the name doesn't say.
+        yield Timed(seconds, setting.written)
