@@ -101,6 +101,11 @@ class PersistentVolumeClaim(Object, frozen=True):
     spec: ClaimSpec = ClaimSpec()
     status: PhaseStatus = PhaseStatus()
 
+    @property
+    def single_node(self) -> bool:
+        """Whether its volume can be attached to only one node at a time."""
+        return bool(self.spec.access_modes) and not {"ReadWriteMany", "ReadOnlyMany"} & set(self.spec.access_modes)
+
 
 class VolumeNodeAffinity(Struct, frozen=True):
     required: NodeSelector | None = None
