@@ -91,6 +91,7 @@ class Delivery:
     signal: str | None
     """None when it is the image's STOPSIGNAL, which a manifest doesn't show."""
     chosen_by: str = ""
+    chooser: Literal["image", "spec", "script", "supervisord"] = "image"
     swallowed: Swallowed | None = None
     below_init: bool = False
     to_group: bool = False
@@ -122,7 +123,7 @@ def deliveries(spec: PodSpec, container: Container, files: Mapping[str, str], re
     """One for each server in the container. `reported` is the stop signal in a pod's status, where that has one."""
     image = ImageName.parse(container.image)
     if container.lifecycle and container.lifecycle.stop_signal:
-        start = Delivery((), container.lifecycle.stop_signal, "lifecycle.stopSignal")
+        start = Delivery((), container.lifecycle.stop_signal, "lifecycle.stopSignal", "spec")
     elif reported:
         start = Delivery((), reported, "the pod's status")
     else:
@@ -142,8 +143,10 @@ class _Follower:
 
     def follow(self, at: Delivery, hops: int) -> list[Delivery]:
         program = program_name(at.argv)
-        if not at.argv or not hops:
+        if not hops:
             return [replace(at, argv=())]
+        if not at.argv:  # Settings for supervisord are mounted only where the image runs it.
+            return self._through_supervisord(at, hops - 1) if hops == _MAX_HOPS else [at]
         if program in _WRAPPERS:
             return self.follow(replace(at, argv=_operands(at.argv)[_WRAPPERS[program] :]), hops - 1)
         if _INITS.fullmatch(program):
@@ -176,14 +179,15 @@ class _Follower:
         if handler := _trap_handler(commands, at.signal or "SIGTERM"):
             if server.background or server.looped or not work or any(c.program == "wait" for c in main):
                 sent = next(filter(None, map(signal_sent_by, handler)), None)
-                return [replace(at, signal=sent, chosen_by="the script's trap")]
+                return [replace(at, signal=sent, chosen_by="the script's trap", chooser="script")]
             why, certainty = f"a trap runs only once {server.program}, in the foreground, has ended", "certain"
         else:
             flavour = shell_behind_sh(self.image) if program_name([shell]) == "sh" else program_name([shell])
             why, certainty = _why_it_stays(flavour, script, main, server, inline)
             if not why:
                 return self.follow(at, hops)
-        curable = server is main[-1] and not (server.piped or server.background or server.inside)
+        rest = main[next(index for index, command in enumerate(main) if command is server) + 1 :]
+        curable = all(c.program == "echo" for c in rest) and not (server.piped or server.background or server.inside)
         swallowed = Swallowed(
             shell, why, certainty, script, server.start if curable else None, server.looped, not at.below_init
         )
@@ -192,6 +196,8 @@ class _Follower:
     def _through_supervisord(self, at: Delivery, hops: int) -> list[Delivery]:
         found = []
         for path, text in self.files.items():
+            if "[program:" not in text:
+                continue
             config = configparser.RawConfigParser(strict=False, inline_comment_prefixes=(";",))
             try:
                 config.read_string(text)
@@ -201,6 +207,7 @@ class _Follower:
                         tuple(shlex.split(program.get("command", ""))),
                         signal_name(program.get("stopsignal", "TERM")),
                         f"[{name}] in {path}",
+                        "supervisord",
                         below_init=True,
                         to_group=program.get("stopasgroup", "").lower() == "true",
                         wait_seconds=float(wait) if wait.isdecimal() else None,
@@ -227,7 +234,9 @@ def _through_init(at: Delivery) -> Delivery:
     at = replace(at, argv=child, below_init=True, to_group=to_group)
     for source, target in re.findall(r"(\d+):(\d+)", " ".join(options)):
         if signal_name(source) == (at.signal or "SIGTERM"):
-            return replace(at, signal=signal_name(target), chosen_by=f"dumb-init --rewrite {source}:{target}")
+            return replace(
+                at, signal=signal_name(target), chosen_by=f"dumb-init --rewrite {source}:{target}", chooser="script"
+            )
     return at
 
 

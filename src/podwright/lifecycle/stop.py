@@ -96,6 +96,8 @@ def own_delay(container: Container, files: Mapping[str, str]) -> Timed | None:
 def own_wait(container: Container, files: Mapping[str, str]) -> Timed | None:
     """How long the program is set to wait for open work after its stop signal."""
     found = list(_timed_settings(container, _WAIT_NAME))
+    if any(word.rpartition("/")[2] == "sidekiq" for command in commands_of(container.argv) for word in command.words):
+        found += _timed_settings(container, re.compile("^(?:t|timeout)$"))
     for path, text in files.items():
         for name, value in _FILE_WAIT.findall(text):
             if seconds := parse_seconds(value):

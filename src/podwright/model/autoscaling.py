@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 from msgspec import field
 
-from podwright.model.meta import Count, Object, Ref, Status, Struct
+from podwright.model.meta import Count, Object, Ref, Status, Struct, Time
 
 
 class ScaleTarget(Struct, frozen=True):
@@ -39,6 +39,7 @@ class AutoscalerSpec(Struct, frozen=True):
 class AutoscalerStatus(Status, frozen=True):
     current_replicas: int = 0
     desired_replicas: int = 0
+    last_scale_time: Time | None = None
 
 
 class Utilization(NamedTuple):

@@ -26,6 +26,8 @@ from podwright.model.selectors import LabelSelector
 from podwright.model.snapshot import Snapshot
 
 TEMPLATE_HASH = "pod-template-hash"
+_REVISION_HASH = "controller-revision-hash"
+_DAEMON_GENERATION = "deprecated.daemonset.template.generation"
 _Part = ReplicaSet | ReplicationController | Job
 _Top = Controller | ReplicationController | CronJob | Pod
 
@@ -137,18 +139,20 @@ class Workload:
         return [pod for pod in self.active_pods if pod.name not in new]
 
     def _newest_revision(self) -> tuple[str, str]:
-        if isinstance(self.object, StatefulSet):
-            return "controller-revision-hash", self.object.status.update_revision
-        if isinstance(self.object, DaemonSet):
-            generation = self.object.metadata.annotations.get("deprecated.daemonset.template.generation", "")
+        """The label that tells its pods' revisions apart, and the newest value."""
+        owner = self.object
+        if isinstance(owner, StatefulSet) and owner.status.update_revision:
+            return _REVISION_HASH, owner.status.update_revision
+        if isinstance(owner, DaemonSet) and (generation := owner.metadata.annotations.get(_DAEMON_GENERATION)):
             return "pod-template-generation", generation
-        if self.kind != "Deployment" or not self.active_pods:
+        if self.kind not in ("Deployment", "StatefulSet", "DaemonSet") or not self.active_pods:
             return "", ""
         if self.replica_sets:
             return TEMPLATE_HASH, self.replica_sets[-1].spec.template.metadata.labels.get(TEMPLATE_HASH, "")
-        # Without ReplicaSets, the newest revision is the one whose first pod is the youngest.
-        hashes = (pod.labels.get(TEMPLATE_HASH, "") for pod in sorted(self.active_pods, key=_created))
-        return TEMPLATE_HASH, list(dict.fromkeys(hashes))[-1]
+        # Failing that, the newest revision is the one whose first pod is the youngest.
+        label = TEMPLATE_HASH if self.kind == "Deployment" else _REVISION_HASH
+        hashes = (pod.labels.get(label, "") for pod in sorted(self.active_pods, key=_created))
+        return label, list(dict.fromkeys(hashes))[-1]
 
 
 def workloads(snapshot: Snapshot) -> list[Workload]:

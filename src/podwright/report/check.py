@@ -8,10 +8,11 @@ from podwright.model.meta import Ref
 from podwright.model.words import count_of, some_of
 from podwright.report.json_output import render_json
 from podwright.report.terminal import Terminal
-from podwright.results.findings import CheckResult, Finding, Severity, Skipped
+from podwright.results.findings import CheckResult, Finding, Fix, Severity, Skipped
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "blue"}
 _MARGIN = 8
+_STALL = "rollout-stalled"
 
 
 def check_json(result: CheckResult) -> str:
@@ -46,6 +47,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
             "patch": fix.patch,
             "target": fix.target and str(fix.target),
             "command": fix.command,
+            "then": fix.then,
         },
         "source": source and {"file": source.file, "line": source.line},
     }
@@ -86,21 +88,22 @@ def _finding_lines(finding: Finding, symptoms: list[Finding], terminal: Terminal
     yield from terminal.wrap(finding.summary, 2)
     for index, evidence in enumerate(finding.evidence):
         yield from terminal.wrap(evidence, _MARGIN, "" if index else "Why")
-    for symptom in symptoms:
+    for symptom in sorted(symptoms, key=lambda symptom: symptom.rule == _STALL):
         yield from terminal.wrap(f"{symptom.rule}: {symptom.summary}", _MARGIN, "So")
-        # A stalled rollout has facts and a way out of its own; other symptoms only repeat their cause.
-        if symptom.rule == "rollout-stalled":
-            for line in (*symptom.evidence, *([symptom.fix.summary] if symptom.fix else [])):
-                yield from terminal.wrap(line, _MARGIN)
-            yield from _command_lines(symptom, terminal)
+    # A stalled rollout has facts and a way out of its own; other symptoms only repeat their cause.
+    stall = next((symptom for symptom in symptoms if symptom.rule == _STALL), None)
+    for evidence in stall.evidence if stall else ():
+        yield from terminal.wrap(evidence, _MARGIN)
     if finding.fix:
-        yield from terminal.wrap(finding.fix.summary, _MARGIN, "Fix")
-        yield from _command_lines(finding, terminal)
+        yield from _fix_lines("Fix", finding.fix, terminal)
+    if stall and stall.fix and stall.fix.command:
+        yield from _fix_lines("Or", stall.fix, terminal)
 
 
-def _command_lines(finding: Finding, terminal: Terminal) -> Iterator[str]:
-    if finding.fix and finding.fix.command:
-        yield " " * (_MARGIN + 2) + terminal.paint(finding.fix.command, "green")  # Unwrapped, to be pasted.
+def _fix_lines(label: str, fix: Fix, terminal: Terminal) -> Iterator[str]:
+    yield from terminal.wrap(fix.summary, _MARGIN, label)
+    for command in filter(None, (fix.command, fix.then)):
+        yield " " * (_MARGIN + 2) + terminal.paint(command, "green")  # Unwrapped, to be pasted.
 
 
 def _skipped_lines(entries: list[Skipped], terminal: Terminal) -> Iterator[str]:

@@ -31,7 +31,9 @@ class Fix(msgspec.Struct, frozen=True):
     patch: Patch | None = None
     command: str | None = None
     target: Ref | None = None
-    """What `patch` applies to: the finding's object, or its Service, budget or autoscaler."""
+    """What `patch` applies to: the finding's object, or its Service, budget, quota or autoscaler."""
+    then: str | None = None
+    """A command that tidies up afterwards."""
 
 
 class Source(msgspec.Struct, frozen=True):

@@ -57,19 +57,17 @@ def node_autoscaler(context: Context) -> str | None:
     return None
 
 
-def added_pods(workload: Workload, context: Context, count: int) -> Iterator[tuple[Pod, Verdict]]:
+def added_pods(book: "Ledger", workload: Workload, context: Context, count: int) -> Iterator[tuple[Pod, Verdict]]:
     """Places up to `count` more pods as the scheduler would, and ends with the first that doesn't fit.
 
     The caller holds a trial of the Ledger open.
     """
-    book = ledger(context)
     pod = next_pod(workload, context.snapshot)
-    for number in range(count if book else 0):
+    for number in range(count):
         if workload.kind == "StatefulSet":
             pod = next_pod(workload, context.snapshot, ordinal=next_ordinal(workload) + number)
         else:
-            pod = replace(pod, metadata=replace(pod.metadata, name=f"{workload.ref.name}-(new {number + 1})"))
-        assert book
+            pod = replace(pod, metadata=replace(pod.metadata, name=f"{workload.ref.name}-next-{number + 1}"))
         verdict = book.refit(pod)
         yield pod, verdict
         if not isinstance(verdict, Fits):

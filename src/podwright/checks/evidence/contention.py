@@ -14,7 +14,8 @@ from podwright.model.workload import Workload
 
 _IN_USE = re.compile(r"address (?:already )?in use|EADDRINUSE|could not bind", re.I)
 _LOCKED = re.compile(
-    r"(?:acquire|obtain|take|get|create|open|wait\w* for)\b.{0,40}\b\w*lock|\block(?:ed|file)?\b.{0,60}(?:held|exists|another|unavailable)"
+    r"(?:acquire|obtain|take|get|create|open|wait\w* for)\b.{0,40}\b\w*(?<!b)(?<!c)lock"
+    r"|\block(?:ed|file)?\b.{0,60}(?:held|exists|another|unavailable)"
     r"|is locked|cannot lock|unable to lock|flock|already running|another (?:instance|process)",
     re.I,
 )

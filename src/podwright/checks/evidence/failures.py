@@ -89,10 +89,10 @@ class Failure:
                     return role, probe
         # Without Events, only a death by signal at just the probe's time points at it.
         guard = start_guard(self.container)
-        if not kills and guard and ended and ended.exit_code in (137, 143) and self.status.restart_count >= 2:
-            if ended.seconds is not None and ended.seconds >= kill_window(guard[1]).earliest - 1:
-                return guard if self.killed_within(slowest_kill(guard[1]), guard[1]) else None
-        return None
+        if kills or not guard or not ended or ended.exit_code not in (137, 143) or self.status.restart_count < 2:
+            return None
+        late_enough = (ended.seconds or 0) >= max(1, kill_window(guard[1]).earliest - 1)
+        return guard if late_enough and self.killed_within(slowest_kill(guard[1]), guard[1]) else None
 
     def killed_within(self, seconds: float, probe: Probe) -> bool:
         """Whether the kubelet gave up on the last run within so long of its start. Stopping it took longer."""

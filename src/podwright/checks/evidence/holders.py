@@ -10,15 +10,11 @@ from podwright.model.words import some_of
 
 
 @per_input
-def _owners(context: Context) -> dict[Ref, Ref]:
+def owners_by_pod(context: Context) -> dict[Ref, Ref]:
     return {pod.ref: workload.ref for workload in context.workloads for pod in workload.pods}
-
-
-def owner_of(pod: Ref, context: Context) -> Ref:
-    return _owners(context).get(pod, pod)
 
 
 def holders(pods: Iterable[Pod], context: Context) -> str:
     """Such as "Deployment/shop/web (3) and DaemonSet/kube-system/kube-proxy (1)"."""
-    counts = Counter(owner_of(pod.ref, context) for pod in pods)
+    counts = Counter(owners_by_pod(context)[pod.ref] for pod in pods)
     return some_of((f"{owner} ({count})" for owner, count in counts.most_common()), 4)

@@ -1,11 +1,12 @@
 """Pods that have no node, or won't get one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from podwright.checks.context import Context, per_workload
 from podwright.checks.evidence.capacity import added_pods, knows_all_nodes, ledger, node_autoscaler
+from podwright.checks.evidence.holders import owners_by_pod
 from podwright.checks.evidence.obstacles import blame, blame_by_message, nodes_by_reason
 from podwright.checks.evidence.quotes import clip
 from podwright.checks.evidence.unready import unready_for
@@ -49,6 +50,11 @@ class Obstacle:
     def first(self) -> tuple[str, Reason]:
         node, reasons = next(iter(self.nodes.items()))
         return node, reasons[0]
+
+    def strangers(self, reasons: Iterable[Reason]) -> list[str]:
+        """The other workloads whose pods the reasons name. A pod that is not in the input is a foreseen one of ours."""
+        owners = (owners_by_pod(self.context).get(pod) for reason in reasons for pod in reason.pods)
+        return sorted({str(owner) for owner in owners if owner not in (None, self.workload.ref)})
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ def stuck_pods(workload: Workload, context: Context) -> list[Stuck]:
         message = scheduled.message if scheduled and not scheduled.holds else ""
         relief = _relief(pod, context)
         severity = Severity.NOTE if relief else Severity.ERROR
-        lead = f"Pod {pod.name} is Pending" if len(waiting) == 1 else f"{count_of(len(waiting), 'pod')} are Pending"
+        lead = f"Pod {pod.name} is Pending" + (f", like {len(waiting) - 1:,} more" if len(waiting) > 1 else "")
         if isinstance(verdict, NoFit) and verdict.rejected:
             found.append(
                 Stuck(pod, severity, lead, _of_interest(verdict.rejected, workload), blame(verdict.rejected), (relief,))
@@ -144,7 +150,7 @@ def _of_interest(rejected: Rejected, workload: Workload) -> Rejected:
 def _foreseen(workload: Workload, context: Context) -> Iterator[Stuck]:
     """The replicas of a manifest that is checked beside a cluster's dump, and an autoscaler's maximum."""
     autoscalers = context.autoscalers(workload)
-    now = 0 if workload.stored and workload.object and workload.object.stored else workload.replicas or 0
+    now = 0 if workload.object is None or workload.object.stored else workload.replicas or 0
     most = max((now, *(hpa.spec.max_replicas for hpa in autoscalers)))
     placed = sum(pod.stored for pod in workload.active_pods)
     book = ledger(context) if most > placed and knows_all_nodes(context) and not workload.spec.node_name else None
@@ -154,15 +160,18 @@ def _foreseen(workload: Workload, context: Context) -> Iterator[Stuck]:
     if isinstance(room, Unknown) or (room.exact and placed + room.on_nodes >= most):
         return
     with book.trial():
-        attempts = list(added_pods(workload, context, min(most - placed, _MOST_ADDED)))
+        attempts = list(added_pods(book, workload, context, min(most - placed, _MOST_ADDED)))
         pod, verdict = attempts[-1]
         if not isinstance(verdict, NoFit):
             return
         rejected, fitting = verdict.rejected, placed + len(attempts) - 1
     if fitting < now:
-        severity, lead = Severity.ERROR, f"Only {fitting} of {count_of(now, 'pod')} will get a node"
+        severity, lead = Severity.ERROR, f"{fitting} of {count_of(now, 'pod')} will get a node, and the next won't"
     else:
-        severity, lead = Severity.WARNING, f"HPA {autoscalers[0].name} may scale to {most}, but only {fitting} fit"
+        severity, lead = (
+            Severity.WARNING,
+            f"HPA {autoscalers[0].name} may scale to {most}, but pod {fitting + 1} won't fit",
+        )
     hope = hope_of_room(pod, context)
     yield Stuck(pod, Severity.NOTE if hope else severity, lead, rejected, blame(rejected), (hope,))
 

@@ -9,28 +9,23 @@ from functools import cached_property
 from podwright.checks.context import Context, per_workload
 from podwright.checks.evidence.failures import Failure, failures
 from podwright.checks.evidence.listeners import (
-    Listener,
-    configured_listeners,
-    is_loopback,
     logged_listeners,
-    loopback_only,
-    mentions_port,
 )
 from podwright.checks.evidence.probe_events import Outcome, ProbeReport, probe_report
-from podwright.checks.evidence.quotes import line_matching
+from podwright.checks.evidence.reach import Reach
 from podwright.checks.evidence.tls import tls_sign
 from podwright.lifecycle.durations import certain_sleep
 from podwright.lifecycle.probes import kill_window, slowest_kill
-from podwright.lifecycle.servers import default_port
 from podwright.lifecycle.shell import commands_of
 from podwright.model.containers import Container, Probe, ProbeRole
-from podwright.model.images import ImageName
 from podwright.model.workload import Workload
 
 STARTING_UP = re.compile(
-    r"replay|migrat|\bloading|restor|recover|warm|initiali[sz]|upgrad|download|index|bootstrap|compil|\d+ ?%|\d+ of \d+",
+    r"replay|migrat|\bloading|restor(?:e|ing)|recover|warm|initiali[sz](?:ing|ation)|upgrad|download|indexing"
+    r"|bootstrapping|compiling|\d+ ?%|\d+ of \d+",
     re.I,
 )
+_UP = re.compile(r"\b(?:ready (?:to|for)|is ready|started in|startup complete)\b", re.I)
 _PATIENCE = 60
 """Seconds for which a program that has not been killed yet may give odd answers while it starts."""
 
@@ -149,19 +144,9 @@ class _Case:
         return killer is not None and killer[0] == self.role
 
     @cached_property
-    def port(self) -> int | None:
-        if self.probe.exec and self.report:  # curl or the like, aimed at its own container
-            match = re.search(r"(?:localhost|127\.0\.0\.1):(\d{2,5})\b", str(self.probe))
-            return int(match[1]) if match else None
-        return self.failure.container.port_number(self.probe.port)
-
-    @cached_property
-    def files(self) -> dict[str, str]:
-        return self.context.files(self.workload, self.failure.container)
-
-    @cached_property
-    def listeners(self) -> list[Listener]:
-        return [*logged_listeners(self.failure.log), *configured_listeners(self.failure.container, self.files)]
+    def reach(self) -> Reach:
+        files = self.context.files(self.workload, self.failure.container)
+        return Reach(self.workload, self.failure, files, self.role, self.probe)
 
     @cached_property
     def uptime(self) -> float:
@@ -200,83 +185,31 @@ class _Case:
             # It keeps dying, so that silence and failed commands are mere symptoms.
             return report.outcome in (Outcome.NOT_FOUND, Outcome.REJECTED)
         answered = report.outcome in (Outcome.NOT_FOUND, Outcome.REJECTED) and self.role != "startup"
-        return self.uptime >= (
-            10 if answered or self._unreachable_by_spec() else _PATIENCE + start_sleep(self.failure.container)
-        )
+        misdirected = report.outcome is Outcome.REFUSED and self.reach.elsewhere(starting=False)
+        return self.uptime >= start_sleep(self.failure.container) + (10 if answered or misdirected else _PATIENCE)
 
     def _misconfigured(self, outcome: Outcome) -> ProbeFault | None:
-        container, log = self.failure.container, self.failure.log
         if outcome in (Outcome.WANTS_PLAIN, Outcome.WANTS_TLS, Outcome.NOT_HTTP):
             return self._fault(Fault.WRONG_SCHEME)
         if outcome is Outcome.CANT_RUN or (outcome is Outcome.COMMAND_FAILED and not self._waits_for_start()):
             return self._fault(Fault.COMMAND)
-        plain = self.probe.grpc or (self.probe.http_get and self.probe.http_get.scheme == "HTTP")
-        hung_up = outcome is Outcome.DROPPED or (self.report and self.report.status_code == 400)
-        if plain and (hung_up or (self.probe.grpc and outcome is Outcome.REFUSED and not self._busy_starting())):
-            if sign := tls_sign(container, self.port, log):
-                return self._fault(Fault.WRONG_SCHEME, f"The port serves TLS, going by {sign}.")
+        if self._is_hung_up_on(outcome) and (
+            sign := tls_sign(self.failure.container, self.reach.port, self.failure.log)
+        ):
+            return self._fault(Fault.WRONG_SCHEME, f"The port serves TLS, going by {sign}.")
         if outcome in (Outcome.NOT_FOUND, Outcome.REJECTED):
-            health = next((found for found in self.listeners if found.for_health and found.side), None)
-            if health and health.port != self.port:
-                return self._fault(
-                    Fault.WRONG_PORT, f"Health is served on {health.port}: {health.source}.", health.port
-                )
-            return self._fault(Fault.WRONG_PATH)
-        return self._unreachable() if outcome is Outcome.REFUSED else None
-
-    def _unreachable_by_spec(self) -> bool:
-        return self.report is not None and self.report.outcome is Outcome.REFUSED and self._unreachable() is not None
-
-    def _unreachable(self) -> ProbeFault | None:
-        """Whether the server is up, but not where the probe looks."""
-        port, spec, container = self.port, self.failure.pod.spec, self.failure.container
-        if port is None:
-            return None
-        if is_loopback(self.probe.host) and not spec.host_network:
-            return self._fault(Fault.LOOPBACK)
-        reaches_loopback = self.probe.exec or is_loopback(self.probe.host)
-        if not reaches_loopback and (bound := loopback_only(self.listeners, port)):
-            return self._fault(Fault.LOOPBACK, f"It listens on {bound.host} only: {bound.source}.")
-        if any(found.port == port for found in self.listeners):
-            return None
-        others = [other for other in spec.running_containers if other.name != container.name]
-        if any(port in (p.container_port for p in other.ports) for other in others):
-            return None
-        declared = [p.container_port for p in container.ports if p.protocol == "TCP"]
-        for found in sorted(self.listeners, key=lambda found: not found.for_health):
-            # A second declared port coming up first is no sign that this one never will.
-            unexpected = port not in declared or (found.port not in declared and not found.side)
-            if found.port and unexpected and (found.for_health or not found.side):
-                if port not in declared or not mentions_port(container, self.files, port):
-                    return self._fault(Fault.WRONG_PORT, f"It listens on {found.port}: {found.source}.", found.port)
-        if port in declared or mentions_port(container, self.files, port) or self._busy_starting():
-            return self._stock_port(port) if port in declared and len(declared) == 1 else None
-        if declared:
-            ports = ", ".join(map(str, declared))
-            return self._fault(Fault.WRONG_PORT, f"The container declares {ports}, and not {port}.", declared[0])
-        return self._passing_port(port) or self._stock_port(port)
-
-    def _passing_port(self, port: int) -> ProbeFault | None:
-        """Another probe, of this pod or of a Ready one, that passes on a different port."""
-        container, status = self.failure.container, self.failure.status
-        passing = [container.startup_probe] if status.started and self.role != "startup" else []
-        for pod in self.workload.ready_pods:
-            own = pod.spec.container(container.name)
-            if own and (own.image, own.argv) == (container.image, container.argv):
-                passing += [probe for _, probe in own.probes()]
-        for probe in filter(None, passing):
-            if (other := container.port_number(probe.port)) and other != port:
-                return self._fault(Fault.WRONG_PORT, f"A probe of the same image passes on port {other}.", other)
+            health = self.reach.health_port()
+            return self._fault(Fault.WRONG_PORT, *health) if health else self._fault(Fault.WRONG_PATH)
+        if outcome is Outcome.REFUSED and (found := self.reach.elsewhere(starting=self._busy_starting())):
+            return self._fault(Fault.WRONG_PORT if found.port else Fault.LOOPBACK, *found)
         return None
 
-    def _stock_port(self, port: int) -> ProbeFault | None:
-        container = self.failure.container
-        stock = default_port(ImageName.parse(container.image))
-        mounts = [mount for mount in container.volume_mounts if re.search("conf|^/etc", mount.mount_path)]
-        if stock and stock != port and not (container.argv or container.env_from or mounts):
-            if not mentions_port(container, {}, port):
-                return self._fault(Fault.WRONG_PORT, f"Unconfigured, {container.image} listens on {stock}.", stock)
-        return None
+    def _is_hung_up_on(self, outcome: Outcome) -> bool:
+        """Whether it fails as a probe without TLS does on a TLS port."""
+        if self.probe.grpc:  # The kubelet words a failed handshake as it does a closed port.
+            return outcome in (Outcome.REFUSED, Outcome.DROPPED) and not self._busy_starting()
+        plain = self.probe.http_get is not None and self.probe.http_get.scheme == "HTTP"
+        return plain and (outcome is Outcome.DROPPED or (self.report is not None and self.report.status_code == 400))
 
     def _busy_starting(self) -> bool:
         """Whether the script or the end of the log shows a start that was cut short."""
@@ -285,7 +218,8 @@ class _Case:
         if start_sleep(self.failure.container) >= kill_window(self.probe).earliest > 0:
             return True
         tail = "\n".join(self.failure.log.splitlines()[-6:])
-        return line_matching(tail, STARTING_UP) is not None and not any(not f.side for f in logged_listeners(tail))
+        is_up = _UP.search(tail) or any(not found.side for found in logged_listeners(tail))
+        return STARTING_UP.search(tail) is not None and not is_up
 
     def _waits_for_start(self) -> bool:
         """Whether a failing command only says that the program is not up yet."""
@@ -297,9 +231,11 @@ class _Case:
 
     def _killed_while_starting(self) -> ProbeFault | None:
         startup = self.failure.container.startup_probe
-        if self.role == "startup" or (not startup and self.failure.killed_within(slowest_kill(self.probe), self.probe)):
+        limit = slowest_kill(self.probe)
+        if self.role == "startup" or (not startup and self.failure.killed_within(limit, self.probe)):
             return self._fault(Fault.SLOW_START)
-        if startup and not same_test(startup, self.probe, self.failure.container):
-            if self.failure.killed_within(kill_window(startup).latest + slowest_kill(self.probe), self.probe):
-                return self._fault(Fault.MISMATCH)
+        if startup is None or same_test(startup, self.probe, self.failure.container):
+            return None
+        if self.failure.killed_within(kill_window(startup).latest + limit, self.probe):
+            return self._fault(Fault.MISMATCH)
         return None

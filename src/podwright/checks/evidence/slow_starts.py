@@ -37,6 +37,7 @@ def slow_starts(role: ProbeRole, workload: Workload, context: Context) -> Iterat
             continue
         failure, container = found.failure, found.container
         needs, shown = _longest_start(workload, container)
+        shown = shown if needs >= kill_window(found.probe).earliest else None
         after = f"about {duration(kill_window(found.probe).latest)}"
         if failure.recovered:
             summary = (

@@ -57,7 +57,7 @@ def traffic(workload: Workload, context: Context) -> Traffic | None:
 
 def _ports(service: Service, context: Context) -> list[ServicePort]:
     """A headless Service proxies nothing, and a missed scrape is no lost request."""
-    if (service.headless or _SCRAPE.search(service.name)) and not context.ingresses(service):
+    if (service.headless or service.name.endswith(("metrics", "exporter"))) and not context.ingresses(service):
         return []
     return [port for port in service.spec.ports if not is_scrape_port(port)]
 

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from podwright.checks.context import Context
-from podwright.checks.evidence.holders import owner_of
 from podwright.checks.evidence.pending import Account, Obstacle, place_verdicts
 from podwright.checks.rule import Stage, Verdict, rule
 from podwright.model.words import count_of, some_of
@@ -24,8 +23,7 @@ def host_port_conflict(workload: Workload, context: Context) -> Iterator[Verdict
 def _describe(obstacle: Obstacle) -> Account:
     node, reason = obstacle.first
     workload = obstacle.workload
-    pods = [pod for reasons in obstacle.nodes.values() for r in reasons if r.port == reason.port for pod in r.pods]
-    others = [o for pod in pods if (o := owner_of(pod, obstacle.context)) != workload.ref and "-(new" not in pod.name]
+    others = obstacle.strangers(r for reasons in obstacle.nodes.values() for r in reasons if r.port == reason.port)
     port = f"host port {reason.port}/{reason.protocol}"
     implied = "With hostNetwork, each containerPort is a host port." if workload.spec.host_network else None
     evidence = (f"On {node}: {reason.text}.", implied)

@@ -39,7 +39,7 @@ def _describe(obstacle: Obstacle) -> Account:
         cause = f"it requests {needs}, and no node that it may use has that much unrequested"
     closest = f"Closest is {node}: {'; '.join(reason.text for reason in short)}."
     return Account(
-        cause, _fix(obstacle, node, short), (closest, _hidden_part(obstacle, short[0])), "/containers/0/resources"
+        cause, _fix(obstacle, node, short), (closest, _parts(obstacle, short[0].resource)), "/containers/0/resources"
     )
 
 
@@ -47,18 +47,23 @@ def _amount(reason: Reason, amount: int) -> str:
     return format_amount(reason.resource, amount)
 
 
-def _hidden_part(obstacle: Obstacle, reason: Reason) -> str | None:
-    """Where the request comes from, when the template's containers don't show it."""
-    containers, resource = obstacle.workload.spec.containers, reason.resource
-    written = sum(
-        c.resources.requests[resource].amount(resource) for c in containers if resource in c.resources.requests
-    )
-    if written == reason.needed:
-        return None
-    return (
-        f"The template's containers request {_amount(reason, written)}; the rest comes from limits without a request, "
-        "init or injected containers, overhead or defaults."
-    )
+def _parts(obstacle: Obstacle, resource: str) -> str:
+    """Where the request comes from, which the template alone may not show."""
+    spec, parts = obstacle.pod.spec, []
+    for container in spec.all_containers:
+        asked = (container.resources.limits | container.resources.requests).get(resource)
+        own = obstacle.workload.spec.container(container.name)
+        kind = "init container " if container in spec.init_containers and container not in spec.sidecars else ""
+        if own is None:
+            origin = " (injected)"
+        elif resource in own.resources.requests:
+            origin = ""
+        else:
+            origin = " (from its limit)" if resource in own.resources.limits else " (a LimitRange's default)"
+        parts += [f"{asked} for {kind}{container.name}{origin}"] if asked else []
+    for name, amounts in (("the pod as a whole", spec.resources.requests), ("the runtime's overhead", spec.overhead)):
+        parts += [f"{amounts[resource]} for {name}"] if resource in amounts else []
+    return f"Its {resource} requests: {some_of(parts, 8)}."
 
 
 def _fix(obstacle: Obstacle, node: str, short: Sequence[Reason]) -> Fix:

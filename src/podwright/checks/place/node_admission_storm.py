@@ -2,6 +2,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from podwright.checks.context import Context
 from podwright.checks.evidence.pinning import NodeRoom, room_on_node
 from podwright.checks.evidence.quotes import clip
@@ -10,6 +12,7 @@ from podwright.checks.fixes import drop, kubectl, patch_spec, put
 from podwright.checks.rule import NOT_READY, Problem, Stage, Unjudged, Verdict, error, note, rule, warning
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod
+from podwright.model.scheduling import Affinity
 from podwright.model.selectors import LabelSelector
 from podwright.model.words import count_of, duration, some_of
 from podwright.model.workload import Workload
@@ -20,6 +23,8 @@ _REJECTED = re.compile(
 )
 _COLLECTOR_THRESHOLD = 12_500
 _DEFAULT_MAX_PODS = 110
+_ONGOING = 300
+"""Seconds since the last rejection, within which a storm is still going on."""
 
 
 @rule("node-admission-storm", Stage.PLACE)
@@ -46,7 +51,7 @@ def node_admission_storm(workload: Workload, context: Context) -> Iterator[Verdi
             f"{rejected[0].spec.node_name} rejected the pod ({rejected[0].status.reason}), and nothing makes another."
         )
         yield error(summary, [clip(rejected[0].status.message)], Fix("Create it again, without nodeName."))
-    elif newest is not None and short and (newest < 300 if pinned else newest < 300 and len(rejected) >= 10):
+    elif newest is not None and short and newest < _ONGOING and (pinned or len(rejected) >= 10):
         yield _storm(workload, context, rejected, room)
     elif pinned and (verdict := _foreseen(workload, context, room)):
         yield verdict
@@ -87,7 +92,8 @@ def _storm(workload: Workload, context: Context, rejected: Sequence[Pod], room: 
         f"{reason}: {clip(sample.status.message)}",
         pace,
     ]
-    fix = _unpin(workload, f" Then delete the failed pods: {_clean_up(workload)}")
+    fix = _unpin(workload)
+    fix = replace(fix, summary=f"{fix.summary} Then delete the failed pods.", then=_clean_up(workload))
     if not pinned:
         fix = Fix(
             "Cordon the node, and find what its kubelet counts that the scheduler doesn't.",
@@ -136,14 +142,14 @@ def _clean_up(workload: Workload) -> str:
     return kubectl(workload.namespace, "delete", "pods", "-l", str(selector), "--field-selector", "status.phase=Failed")
 
 
-def _unpin(workload: Workload, then: str = "") -> Fix:
+def _unpin(workload: Workload) -> Fix:
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [workload.spec.node_name]}]}
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
     affinity = workload.spec.affinity
     patch = (
         put("/affinity", {"nodeAffinity": required})
-        if affinity == type(affinity)()
+        if affinity == Affinity()
         else put("/affinity/nodeAffinity", required)
     )
-    summary = f"Replace nodeName with a node affinity, so that extra pods wait as Pending.{then}"
+    summary = "Replace nodeName with a node affinity, so that extra pods wait as Pending."
     return patch_spec(workload, summary, drop("/nodeName") + patch)

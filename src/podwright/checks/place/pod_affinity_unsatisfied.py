@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from podwright.checks.context import Context
-from podwright.checks.evidence.holders import owner_of
 from podwright.checks.evidence.pending import Account, Obstacle, place_verdicts
 from podwright.checks.fixes import patch_spec, put
 from podwright.checks.rule import Stage, Verdict, rule
@@ -30,7 +29,7 @@ def pod_affinity_unsatisfied(workload: Workload, context: Context) -> Iterator[V
 
 def _describe(obstacle: Obstacle) -> Account:
     node, reason = obstacle.first
-    workload, context, key = obstacle.workload, obstacle.context, reason.topology_key
+    workload, key = obstacle.workload, reason.topology_key
     detail = (f"On {node}: {reason.text}.",)
     if reason.cause is Cause.POD_AFFINITY:
         cause = f"it must share a {key} with pods that match {reason.selector}, and no node that it may use does"
@@ -39,10 +38,7 @@ def _describe(obstacle: Obstacle) -> Account:
         )
         return Account(cause, fix, detail, "/affinity/podAffinity")
     reasons = [r for others in obstacle.nodes.values() for r in others if r.topology_key == key]
-    owners = {
-        owner_of(pod, context) for r in reasons for pod in r.pods if pod.name.rpartition("-(")[0] != workload.ref.name
-    }
-    others = some_of(sorted(map(str, owners - {workload.ref})))
+    others = some_of(obstacle.strangers(reasons))
     if not any(r.cause is Cause.POD_ANTI_AFFINITY for r in reasons):
         cause = f"the anti-affinity of {others or 'its older pods'} keeps it out of every {key} that it may use"
         return Account(cause, Fix("Narrow that anti-affinity's selector, or add a node in a new domain."), detail)

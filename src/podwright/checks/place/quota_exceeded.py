@@ -37,7 +37,7 @@ def quota_exceeded(workload: Workload, context: Context) -> Iterator[Problem]:
     snapshot, namespace = context.snapshot, workload.namespace
     refusal = creation_refusal(workload, context) or ""
     refused = _BY_QUOTA.search(refusal) or _BY_LIMIT_RANGE.search(refusal)
-    governed = snapshot.in_namespace(ResourceQuota, namespace) or snapshot.in_namespace(LimitRange, namespace)
+    governed = any(snapshot.in_namespace(kind, namespace) for kind in (ResourceQuota, LimitRange))
     is_daemon = workload.kind == "DaemonSet"
     makes_pods = (
         workload.object is not None
@@ -54,7 +54,8 @@ def quota_exceeded(workload: Workload, context: Context) -> Iterator[Problem]:
         omissions and (refused or not workload.ready_pods or snapshot.coverage.complete(LimitRange, namespace))
     ):
         level = error if refused or (violations and not workload.ready_pods) else warning
-        summary = f"The API server {'refuses its' if refused else 'will refuse its next'} pods: {(violations or omissions)[0]}."
+        refuses = "refuses its" if refused else "will refuse its next"
+        summary = f"The API server {refuses} pods: {(violations or omissions)[0]}."
         fix = Fix("Bring the pod's resources within the LimitRange, or widen it." if violations else _SET_THEM)
         evidence = [*map(str, (*violations, *omissions)[1:]), said]
         yield level(summary, evidence, fix, field=f"{workload.spec_path}/containers/0/resources", explains=_EXPLAINS)
@@ -114,5 +115,5 @@ def _field(charge: QuotaCharge) -> str:
 
 def _raise(charge: QuotaCharge, pods: int) -> Fix:
     amount = format_amount(charge.resource, charge.used + pods * charge.requested, round_up=True)
-    summary = f"Raise {charge.resource} to {amount}, for {pods} more, or lower what a pod takes."
+    summary = f"Raise {charge.resource} to {amount}, for {count_of(pods, 'more pod')}, or lower what a pod takes."
     return patch_object(charge.quota, summary, put(_field(charge), amount))

@@ -1,8 +1,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from podwright.checks.context import Context
 from podwright.checks.evidence.failures import failures
+from podwright.checks.evidence.quotes import last_words
 from podwright.checks.fixes import patch_container, put
 from podwright.checks.rule import RESTARTS, Problem, Stage, error, note, rule, warning
 from podwright.model.containers import Container
@@ -46,19 +48,20 @@ def mutable_tag_drift(workload: Workload, context: Context) -> Iterator[Problem]
 
 
 def _drift(workload: Workload, context: Context, container: Container) -> Problem | None:
-    failing = {
-        pod.name
+    deaths = [
+        failure
         for failure in failures(workload, context)
         if failure.container.name == container.name and not failure.recovered and failure.last_exit
-        for pod in failure.pods
-    }
+    ]
+    failing = {pod.name for failure in deaths for pod in failure.pods}
     # A restart is meant to pick up the new build; that is drift only if the new build fails.
     for pods in (workload.new_pods, workload.active_pods if failing else []):
         for builds in _comparable(pods, container, context):
             bad = {build for build, members in builds.items() if all(pod.name in failing for pod in members)}
             good = {build for build, members in builds.items() if any(pod.ready for pod in members)}
             if len(builds) > 1 and (pods is workload.new_pods or (bad and good)):
-                return _problem(workload, container, builds, bad if good else set(), good)
+                problem = _problem(workload, container, builds, bad if good else set(), good)
+                return replace(problem, evidence=[*problem.evidence, *(last_words(deaths[0].log, 1) if deaths else ())])
     return None
 
 

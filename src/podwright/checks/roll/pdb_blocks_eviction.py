@@ -109,5 +109,5 @@ def _used_up(
         patch = put("/spec/unhealthyPodEvictionPolicy", "AlwaysAllow")
         fix = patch_object(budget.ref, "Let pods that are not Ready be evicted.", patch)
     summary = f"The budget {budget.name} is used up by pods that are not Ready, and holds up a drain."
-    numbers = f"{status.current_healthy} of {status.expected_pods} pods are healthy, and it requires {status.desired_healthy}."
+    numbers = f"It requires {status.desired_healthy} healthy pods, and has {status.current_healthy}."
     yield error(summary, [numbers, held], fix)

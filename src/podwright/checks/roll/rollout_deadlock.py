@@ -77,7 +77,7 @@ def _under_way(workload: Workload, context: Context) -> Iterator[tuple[str, Sequ
         elif "pod-affinity-unsatisfied" in stuck.blamed:
             for term in stuck.pod.spec.affinity.pod_anti_affinity.required:
                 if term.label_selector and term.label_selector.matches(workload.old_pods[0].labels):
-                    yield f"a {term.topology_key} of its own, by its anti-affinity", stuck.evidence[:1], ""
+                    yield f"a place that its anti-affinity by {term.topology_key} allows", stuck.evidence[:1], ""
 
 
 def _freed_by_leaving(
@@ -85,8 +85,9 @@ def _freed_by_leaving(
 ) -> tuple[str, Sequence[Reason]] | None:
     """The old pod without which the new one fits, as a sentence, and the obstacles that go with it."""
     book = ledger(context)
-    for leaving in old[:_MOST_TRIED] if book else ():
-        assert book
+    if book is None:
+        return None
+    for leaving in old[:_MOST_TRIED]:
         with book.trial():
             book.remove(leaving)
             verdict = book.refit(pod)
@@ -108,7 +109,7 @@ def _name(reasons: Sequence[Reason]) -> str:
         case Cause.TOPOLOGY_SPREAD:
             return f"a place within its spread over {reason.topology_key}"
         case Cause.POD_ANTI_AFFINITY | Cause.EXISTING_ANTI_AFFINITY:
-            return f"a {reason.topology_key} of its own, by its anti-affinity"
+            return f"a place that its anti-affinity by {reason.topology_key} allows"
     return f"the volume {reason.claim}".strip()
 
 
@@ -138,7 +139,9 @@ def _foreseen(workload: Workload, context: Context) -> Iterator[tuple[Level, str
     with book.trial():
         placed = [p for p in workload.active_pods if p.stored]
         lacking = 0 if workload.stored else (workload.replicas or 0) - len(placed)
-        placed += [added for added, verdict in added_pods(workload, context, lacking) if isinstance(verdict, Fits)]
+        placed += [
+            added for added, verdict in added_pods(book, workload, context, lacking) if isinstance(verdict, Fits)
+        ]
         verdict = book.fit(book.shape(pod))
         freed = _freed_by_leaving(pod, placed, verdict.rejected, context) if isinstance(verdict, NoFit) else None
         if not freed or not isinstance(verdict, NoFit):

@@ -66,8 +66,9 @@ def _deployment(workload: Workload, owner: Deployment, context: Context) -> Iter
     if not timed_out and not (stuck and workload.old_pods):
         return
     ready = sum(pod.ready for pod in workload.new_pods)
-    summary = f"The rollout is stuck at {status.updated_replicas} of {replicas} pods updated"
-    summary += f", and {ready or 'none'} of those {'is' if ready < 2 else 'are'} Ready." if workload.new_pods else "."
+    summary = f"The rollout is stuck with {ready} of {count_of(replicas, 'new pod')} Ready."
+    if not workload.pods:
+        summary = f"The rollout is stuck with {status.updated_replicas} of {count_of(replicas, 'pod')} updated."
     evidence: list[str | None] = []
     if (limits := limits_of(workload)) and status.replicas > status.updated_replicas:
         evidence.append(
@@ -83,7 +84,7 @@ def _deployment(workload: Workload, owner: Deployment, context: Context) -> Iter
     fix = Fix("Apply a template that works; the rollout then goes on by itself.")
     if working and working.status.ready_replicas and working.revision:
         undo = ("rollout", "undo", kubectl_name(workload.ref), f"--to-revision={working.revision}")
-        way_out = f"Don't delete pods. Apply a template that works, or go back to revision {working.revision}:"
+        way_out = f"Deleting pods won't help. Apply a working template, or go back to revision {working.revision}:"
         fix = Fix(way_out, command=kubectl(workload.namespace, *undo))
     yield _stalled(summary, evidence, fix, _account(workload, unready, context))
 

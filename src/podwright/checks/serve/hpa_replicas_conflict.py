@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from podwright.checks.context import Context
 from podwright.checks.fixes import drop, kubectl, kubectl_name
 from podwright.checks.rule import Problem, Stage, error, rule, warning
+from podwright.model.autoscaling import HorizontalPodAutoscaler
 from podwright.model.controllers import Controller
 from podwright.model.words import some_of
 from podwright.model.workload import Workload
@@ -17,8 +18,8 @@ def hpa_replicas_conflict(workload: Workload, context: Context) -> Iterator[Prob
     """A manifest and an autoscaler, or two autoscalers, both set the replica count.
 
     Every apply puts `spec.replicas` back to the manifest's number, at whatever load, until the autoscaler reacts. In
-    a cluster the manifest shows through kubectl's last-applied annotation, or through server-side apply owning the
-    field. Two autoscalers on one workload both stop with `AmbiguousSelector`.
+    a cluster the manifest shows through kubectl's last-applied annotation, or through who last wrote the field.
+    Two autoscalers on one workload both stop with `AmbiguousSelector`.
 
     Fix: take `replicas` out of the manifest. First take it out of the last-applied annotation, with `kubectl apply
     edit-last-applied`, or the next apply scales to 1.
@@ -31,7 +32,7 @@ def hpa_replicas_conflict(workload: Workload, context: Context) -> Iterator[Prob
         return
     hpa = autoscalers[0]
     least, most = hpa.spec.min_replicas, hpa.spec.max_replicas
-    count, source = _applied_replicas(owner)
+    count, source = _applied_replicas(owner, hpa)
     if count is None or count == least == most:
         return
     advice = "Remove spec.replicas from the manifest."
@@ -48,13 +49,18 @@ def hpa_replicas_conflict(workload: Workload, context: Context) -> Iterator[Prob
     )
 
 
-def _applied_replicas(owner: Controller) -> tuple[int | None, str | None]:
+def _applied_replicas(owner: Controller, hpa: HorizontalPodAutoscaler) -> tuple[int | None, str | None]:
     if not owner.stored:
         return owner.spec.replicas, None
+    # Scaling makes the autoscaler the field's owner, so any other owner has written it since.
+    scaled, created = hpa.status.last_scale_time, owner.metadata.creation_timestamp
+    taken_back = scaled is not None and created is not None and scaled > created
     for entry in owner.metadata.managed_fields:
         spec = entry.fields_v1.get("f:spec")
-        if entry.operation == "Apply" and not entry.subresource and isinstance(spec, dict) and "f:replicas" in spec:
-            return owner.spec.replicas, f"{entry.manager} applies spec.replicas."
+        owns = isinstance(spec, dict) and "f:replicas" in spec and not entry.subresource
+        by_hand = entry.manager in ("kube-controller-manager", "kubectl", "kubectl-edit", "kubectl-patch")
+        if owns and (entry.operation == "Apply" or (taken_back and not by_hand)):
+            return owner.spec.replicas, f"{entry.manager} sets spec.replicas."
     try:
         count = json.loads(owner.metadata.annotations[_LAST_APPLIED])["spec"]["replicas"]
     except (KeyError, TypeError, ValueError, RecursionError):

@@ -20,7 +20,7 @@ def service_wrong_port(workload: Workload, context: Context) -> Iterator[Problem
 
     The pods are Ready and the Service has endpoints, yet connections are refused. `targetPort` defaults to `port`. A
     name must be declared by a container, with the same protocol. A number need not be declared, so it is reported
-    only when the container's ports, flags or probes point at another, and nothing in its settings mentions this one.
+    only when the container's flags or probes point at another, and nothing in its settings mentions this one.
 
     Fix: set `targetPort` to the port that the program opens.
     """
@@ -36,9 +36,8 @@ def service_wrong_port(workload: Workload, context: Context) -> Iterator[Problem
                 if right:
                     fix = patch_object(service.ref, f"Set targetPort to {right}.", put(field, right))
                 implied = "" if port.target_port else " (targetPort is not set)"
-                summary = f"Service {service.name} forwards port {port.port} to {port.target}{implied}, where nothing answers."
-                if level is note:
-                    summary = summary.replace("where nothing answers", "which the pods don't declare")
+                there = "which the pods don't declare" if level is note else "where nothing answers"
+                summary = f"Service {service.name} forwards port {port.port} to {port.target}{implied}, {there}."
                 yield level(summary, [reason], fix, field=field if right else "")
 
 
@@ -115,7 +114,9 @@ def _judge_number(workload: Workload, context: Context, service: Service, port: 
     if namesake or (misses_all and candidates):
         right = (namesake or [p for p in candidates if p.container_port in probed] or candidates)[0].container_port
         probes = f" Its probes go to {right}." if right in probed else ""
-        level = error if main and main.port == right and misses_all else warning
+        # A declared port opens nothing and is often stale, so it takes a probe or a setting to bear it out.
+        started_on = main is not None and main.port == right
+        level = error if started_on and misses_all else warning if started_on or right in probed else note
         return level, f"The pods declare {_list(declared)}, and not {target}.{probes}{said}", right
     if main and not declared and len(service.spec.ports) == 1:
         return warning, said.strip(), main.port

@@ -39,7 +39,8 @@ _CAUSES = (
     ),
     (r"no space left", "the node's disk is full", "Free space on the node."),
     (
-        r"no such host|dial tcp|i/o timeout|deadline exceeded|unreachable|connection re|Service Unavailable|Bad Gateway",
+        r"no such host|dial tcp|i/o timeout|deadline exceeded|unreachable|connection re"
+        r"|Service Unavailable|Bad Gateway",
         "the node can't reach the registry",
         "Check the registry's name, and the nodes' DNS, proxy and firewall.",
     ),

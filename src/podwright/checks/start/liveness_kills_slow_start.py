@@ -24,5 +24,4 @@ def liveness_kills_slow_start(workload: Workload, context: Context) -> Iterator[
         patch = startup_probe_like(slow.probe, slow.allowance)
         fix = patch_container(workload, slow.container, summary, patch, "safe")
         evidence = [*slow.evidence, "There is no startup probe."]
-        explains = (*RESTARTS, "probe-missing")
-        yield Problem(slow.severity, slow.summary, evidence, fix, slow.container, "/livenessProbe", explains)
+        yield Problem(slow.severity, slow.summary, evidence, fix, slow.container, "/livenessProbe", RESTARTS)

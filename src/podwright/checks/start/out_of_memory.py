@@ -54,7 +54,7 @@ def out_of_memory(workload: Workload, context: Context) -> Iterator[Problem]:
     for container in workload.spec.running_containers:
         limit, heap = container.resources.limits.get("memory"), _heap(container)
         if limit and heap and heap[0] >= limit.value > 0:
-            summary = f"{container.name} may grow its heap to {format_amount('memory', heap[0])}, but its memory limit is {limit}."
+            summary = f"The heap of {container.name} may outgrow its memory limit of {limit}."
             evidence = [f"The heap is set by {heap[1]}, and the runtime needs memory beyond it."]
             level = note if workload.ready_pods else warning
             yield level(summary, evidence, _raise_limit(workload, container), container, "/resources/limits/memory")

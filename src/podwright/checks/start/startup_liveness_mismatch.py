@@ -49,7 +49,7 @@ def startup_liveness_mismatch(workload: Workload, context: Context) -> Iterator[
             and not has_passed(workload, context, container, "liveness", liveness)
         ):
             level = error if start_sleep(container) > left + kill_window(startup).earliest else warning
-            summary = f"The startup probe of {container.name} passes at once, so liveness gives a start only {duration(left)}."
+            summary = f"The startup probe of {container.name} passes at once, which leaves a start {duration(left)}."
         fix = _fix(workload, container, startup, liveness)
         yield level(summary, _contrast(startup, liveness), fix, container, "/startupProbe")
 

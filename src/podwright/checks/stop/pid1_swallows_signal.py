@@ -13,7 +13,7 @@ from podwright.model.workload import Workload
 from podwright.results.findings import Fix, Patch
 
 _DEPENDS = {
-    "most shells": "BusyBox and bash 5.1 replace themselves with a script's last command; Debian's sh and older bash don't.",
+    "most shells": "Only BusyBox and bash 5.1 or later exec a last command unasked; Debian's sh never does.",
     "some shells": "Whether the shell replaces itself with that command depends on which shell the image has.",
 }
 
@@ -33,7 +33,7 @@ def pid1_swallows_signal(workload: Workload, context: Context) -> Iterator[Verdi
     Fix: start the server with `exec`. The swallowed signal was an accidental drain delay, so the patch adds a preStop
     delay where a Service sends requests.
     """
-    if workload.runs_to_completion:
+    if workload.runs_to_completion or not workload.spec.termination_grace_period_seconds:
         return
     route = traffic(workload, context)
     for stopping in stoppings(workload, context).values():

@@ -45,7 +45,7 @@ def prestop_hook_fails(workload: Workload, context: Context) -> Iterator[Problem
         pods = list(dict.fromkeys(event.about.name for event in events))
         seen = f"FailedPreStopHook on {count_of(len(pods), 'pod')} ({some_of(pods, 2)})" if events else None
         yield warning(
-            f"The preStop hook of {container.name} {'fails' if events else 'will fail'}, so the stop signal is not held back.",
+            f"The preStop hook of {container.name} {'fails' if events else 'will fail'}, and so delays nothing.",
             [
                 f"The hook is: {clip(str(hook), 160) or 'empty'}",
                 mistake and f"It can't work: {mistake}.",
@@ -73,7 +73,7 @@ def _failures(workload: Workload, context: Context, stopping: Stopping) -> list[
     events = context.events("FailedPreStopHook", workload.namespace)
     if not events:
         return []
-    container = stopping.container
+    container, budget = stopping.container, stopping.budget
     own_pod = re.compile(
         re.escape(workload.ref.name) + _POD_SUFFIX.get(workload.kind, rf"(?:-{_RANDOM}{{6,10}})?-{_RANDOM}{{5}}")
     )
@@ -86,7 +86,8 @@ def _failures(workload: Workload, context: Context, stopping: Stopping) -> list[
         specs = [rs.spec.template.spec for rs in workload.replica_sets if name.startswith(f"{rs.name}-")]
         then = next((spec.container(container.name) for spec in (*specs, *([pod.spec] if pod else ()))), container)
         # A hook that stops its own container is killed along with it, and that is reported as a failure too.
-        cut_short = stopping.budget.hook_signal and re.search(r"exited with 137|^PreStopHook failed$", event.message)
+        outlives = budget.hook_signal and (budget.hook > budget.serving or not budget.hook_known)
+        cut_short = outlives and re.search(r"exited with 137|^PreStopHook failed$", event.message)
         if then and then.pre_stop == container.pre_stop and not cut_short:
             found.append(event)
     return found

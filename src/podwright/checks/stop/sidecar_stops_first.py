@@ -38,7 +38,7 @@ def sidecar_stops_first(workload: Workload, context: Context) -> Iterator[Proble
             continue
         when = f"{duration(lasts)} after the deletion" if lasts else "at once"
         yield warning(
-            f"{need.sidecar.name} stops {when}, while {need.user.name}, which needs it, works on for {duration(works)}.",
+            f"{need.sidecar.name} stops {when}, but {need.user.name} needs it for {duration(works)}.",
             [need.reason, f"{need.sidecar.name} is an ordinary container, so it doesn't wait for the others."],
             _fix(workload, context, sidecar, works),
             need.sidecar,

@@ -40,10 +40,10 @@ def wrong_stop_signal(workload: Workload, context: Context) -> Iterator[Verdict]
                 yield Unjudged(f"{server.name} needs {server.graceful}, and the STOPSIGNAL is inside the image")
             elif signal in server.abrupt:
                 yield level(
-                    f"{server.name} in {container.name} is stopped with {signal}, on which it drops open requests; "
+                    f"{server.name} (container {container.name}) gets {signal}, on which it drops open requests; "
                     f"it finishes them only on {server.graceful}.",
                     [f"The signal comes from {chosen_by}."],
-                    _fix(workload, stopping, server, chosen_by),
+                    _fix(workload, stopping, server, delivery),
                     container,
                     "/lifecycle/stopSignal",
                 )
@@ -61,14 +61,14 @@ def _first_signal(stopping: Stopping, delivery: Delivery, server: Server) -> tup
     return delivery.signal, delivery.chosen_by
 
 
-def _fix(workload: Workload, stopping: Stopping, server: Server, chosen_by: str) -> Fix:
+def _fix(workload: Workload, stopping: Stopping, server: Server, delivery: Delivery) -> Fix:
     container, name = stopping.container, server.graceful.removeprefix("SIG")
     php = " Also set process_control_timeout above 0." if server.name == "php-fpm" else ""
-    if chosen_by.startswith("lifecycle.stopSignal"):
+    if stopping.budget.hook_signal or delivery.chooser == "script":
+        return Fix(f"Send {server.graceful} there, and wait until {server.name} has exited.{php}")
+    if delivery.chooser == "spec":
         patch = put("/lifecycle/stopSignal", server.graceful)
         return patch_container(workload, container, f"Set stopSignal to {server.graceful}.{php}", patch)
-    if chosen_by.startswith("[program:"):
+    if delivery.chooser == "supervisord":
         return Fix(f"Set stopsignal={name} for that program.{php}")
-    if chosen_by.startswith(("the preStop hook", "the script's trap", "dumb-init")):
-        return Fix(f"Send {server.graceful} there, and wait until {server.name} has exited.{php}")
     return Fix(f"Use an image with STOPSIGNAL {server.graceful}, or send it from the preStop hook and wait there.{php}")
