@@ -17,7 +17,7 @@ from podwright.model.network import EndpointSlice, Ingress, Service
 from podwright.model.nodes import Namespace, Node, PriorityClass, RuntimeClass
 from podwright.model.pods import Pod
 from podwright.model.policies import LimitRange, PodDisruptionBudget, ResourceQuota
-from podwright.model.volumes import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from podwright.model.volumes import CSIDriver, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
 
 _SHORT_NAMES: dict[type[Object], str] = {
     Namespace: "ns",
@@ -25,6 +25,7 @@ _SHORT_NAMES: dict[type[Object], str] = {
     PriorityClass: "pc",
     RuntimeClass: "",
     StorageClass: "sc",
+    CSIDriver: "",
     CSINode: "",
     PersistentVolume: "pv",
     PersistentVolumeClaim: "pvc",

@@ -152,6 +152,18 @@ class StorageClass(Object, frozen=True):
     allowed_topologies: tuple[TopologyTerm, ...] = ()
 
 
+class CsiDriverSpec(Struct, frozen=True):
+    storage_capacity: bool = False
+
+
+class CSIDriver(Object, frozen=True):
+    api: ClassVar[str] = "storage.k8s.io/v1"
+    plural: ClassVar[str] = "csidrivers"
+    namespaced: ClassVar[bool] = False
+
+    spec: CsiDriverSpec = CsiDriverSpec()
+
+
 class AttachLimit(Struct, frozen=True):
     count: int | None = None
 

@@ -8,7 +8,8 @@ from podwright.model.meta import Object
 from podwright.model.nodes import Namespace, Node
 from podwright.model.pods import Pod
 from podwright.model.snapshot import Snapshot
-from podwright.model.volumes import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from podwright.model.volumes import CSIDriver, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from podwright.placement.bindings import waits_for_pod
 from podwright.placement.claims import Claim
 from podwright.placement.occupancy import Holding
 from podwright.placement.pod_terms import TermKind
@@ -67,6 +68,9 @@ class BlindSpots:
         elif claim.class_name is None and not claim.exists and not self._seen(StorageClass):
             yield from self._denied(StorageClass)
             yield f"claim {name} takes the default StorageClass, which is not in the input"
+        driver = claim.storage_class and self._snapshot.get(CSIDriver, "", claim.storage_class.provisioner)
+        if driver and driver.spec.storage_capacity and waits_for_pod(claim) and not state.bindings.assumed(claim):
+            yield f"claim {name} depends on the storage capacity that {driver.name} reports, which is not modelled"
         if state.bindings.open([claim]) and not state.bindings.provisionable(claim).all():
             yield from self._denied(PersistentVolume)
             if not self._seen(PersistentVolume) and not state.bindings.provisionable(claim).any():

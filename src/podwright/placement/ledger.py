@@ -88,12 +88,12 @@ class Ledger:
         state = self._state(shape)
         if blind_spot := next(self._blind_spots.of(state, shape), None):
             return Unknown(blind_spot)
-        rows = np.flatnonzero(self._usable(state, shape))
+        rows = self._usable(state, shape).nonzero()[0]
         explain = partial(self._explain, self._history.present, state, shape)
         if not len(rows):
             return NoFit(explain)
         scores = _scores(state, shape, rows)
-        return Fits(self._nodes.names, rows, rows[scores == scores.max()], scores.astype(np.int64), explain)
+        return Fits(self._nodes.names, rows, rows[scores == scores.max()], scores, explain)
 
     def refit(self, pod: Pod) -> Verdict:
         """`fit` for a pod that the Ledger may hold, placed or nominated, without letting it stand in its own way."""
@@ -118,7 +118,7 @@ class Ledger:
 
     def quota_charges(self, shape: PodShape) -> list[QuotaCharge]:
         """What one more such pod and its new claims count against, the tightest first."""
-        charge = Counter(pod_charge(shape.sample))
+        charge = Counter(pod_charge(Pod(spec=shape.spec)))
         for claim in self._claims.mounts(shape).claims:
             if claim.per_pod and claim.object and not claim.exists:
                 charge.update(claim_charge(claim.object.spec, claim.class_name))
@@ -206,10 +206,11 @@ class Ledger:
         for rejection in _rejections(plugins, state, shape):
             if not (eventually and rejection.lifts):
                 barred |= rejection.nodes
-        for rejection in self._rejections_by_nominees(state, shape, ~barred):
+        usable = ~barred
+        for rejection in self._rejections_by_nominees(state, shape, usable):
             if not (eventually and rejection.lifts):
-                barred |= rejection.nodes
-        return ~barred
+                usable &= ~rejection.nodes
+        return usable
 
     def _rejections_by_nominees(self, state: State, shape: PodShape, among: Mask) -> Iterator[Rejection]:
         """A node must also pass with the pods nominated for it in place, though not those nominated for other nodes."""
@@ -261,7 +262,7 @@ class Ledger:
                         for reason in rejection.explain(row)
                         if reason.summary not in known
                     ]
-        return {self._nodes.names[row]: tuple(dict.fromkeys(reasons[row])) for row in sorted(reasons)}
+        return {self._nodes.names[row]: tuple({r.text: r for r in reasons[row]}.values()) for row in sorted(reasons)}
 
     def _room_on_nodes(self, shape: PodShape, first: int) -> Room:
         state, nominees = self._state(shape), self._nominees(shape)
@@ -326,15 +327,16 @@ def _rejections(plugins: Sequence[Plugin], state: State, shape: PodShape) -> Ite
 
 
 def _scores(state: State, shape: PodShape, rows: Rows) -> Column:
-    total, flat = np.zeros(len(rows)), 0
+    total, flat = np.zeros(len(rows)), 0.0
     for plugin in PLUGINS:
         if plugin.score and (weight := state.profile.weights.get(plugin.name, plugin.weight)):
             points = plugin.score(state, shape, rows)
             if isinstance(points, int):
                 flat += points * weight
             else:
-                total += points if weight == 1 else points * weight
-    return total + flat
+                total += points if weight == 1 else np.multiply(points, float(weight), out=points)
+    total += flat
+    return total
 
 
 def _repels(nominee: _Nominee) -> bool:

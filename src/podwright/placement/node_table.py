@@ -4,7 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ Column = NDArray[np.float64]
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 _KUBELET_MAX_PODS = 110
+_FEW_DOMAINS = 7
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Topology:
 
     def totals(self, per_node: Column | Mask) -> Column:
         """By domain."""
+        if len(self.values) <= _FEW_DOMAINS:
+            return self._membership @ per_node
         return np.bincount(self.domains, per_node, len(self.values) + 1).astype(np.float64, copy=False)
 
     def around(self, per_node: Column) -> Column:
@@ -44,12 +48,40 @@ class Topology:
         totals[-1] = 0
         return totals.take(self.domains)
 
+    def domains_among(self, rows: Rows) -> int:
+        """How many domains those nodes are in, the extra one included."""
+        if len(self.domains) - len(rows) < min(self._sizes):  # Too few are left out to empty a domain.
+            return len(self._sizes)
+        return int(np.count_nonzero(np.bincount(self.domains.take(rows))))
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [size for size in np.bincount(self.domains).tolist() if size]
+
+    @cached_property
+    def _membership(self) -> Column:
+        """One row of 0 and 1 for each domain. For a few zones, a product with this beats `bincount`."""
+        members: Mask = self.domains == np.arange(len(self.values) + 1)[:, None]
+        return members.astype(np.float64)
+
     def value(self, row: int) -> str | None:
         return self.values[self.domains[row]] if self.labelled[row] else None
 
 
+class Supply(NamedTuple):
+    """One resource, made ready for scoring."""
+
+    allocatable: Column
+    divisor: Column
+    """The same, with 1 in place of 0."""
+    offered: Mask
+
+
 class NodeTable:
-    """Arrays that it hands out are shared: callers don't write to them."""
+    """Arrays that it hands out are shared: callers don't write to them.
+
+    A mask of all nodes is `everywhere` itself wherever possible, which lets `both` and `only` skip their work.
+    """
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.objects = sorted(nodes, key=lambda node: node.name)
@@ -72,6 +104,7 @@ class NodeTable:
                 self.allocatable[resource][row] = amount
         self.topology = lru_cache(256)(self._topology)
         self.meeting = lru_cache(1024)(self._meeting)
+        self.supply = lru_cache(256)(self._supply)
         self.image = lru_cache(1024)(self._image)
         self.untolerated = lru_cache(256)(self._untolerated)
 
@@ -80,13 +113,20 @@ class NodeTable:
         found[list(rows)] = True
         return found
 
+    def both(self, first: Mask, second: Mask) -> Mask:
+        return second if first is self.everywhere else first if second is self.everywhere else first & second
+
+    def only(self, nodes: Mask, column: Column) -> Column:
+        """0 on all other nodes."""
+        return column if nodes is self.everywhere else column * nodes
+
     def named(self, *names: str) -> Mask:
         return self.mask(self.rows[name] for name in names if name in self.rows)
 
     def meeting_all(self, requirements: Iterable[Requirement]) -> Mask:
         found = self.everywhere
         for requirement in requirements:
-            found = found & self.meeting(requirement)
+            found = self.both(found, self.meeting(requirement))
         return found
 
     def matching_term(self, term: NodeSelectorTerm) -> Mask:
@@ -101,10 +141,8 @@ class NodeTable:
     def matching(self, selector: NodeSelector | None) -> Mask:
         if selector is None:
             return self.everywhere
-        found = ~self.everywhere
-        for term in selector.node_selector_terms:
-            found |= self.matching_term(term)
-        return found
+        terms = [self.matching_term(term) for term in selector.node_selector_terms]
+        return reduce(np.logical_or, terms) if terms else ~self.everywhere
 
     def set_taints(self, row: int, taints: tuple[Taint, ...]) -> None:
         for taint in set(self.taints[row]):
@@ -127,12 +165,19 @@ class NodeTable:
                 found.setdefault(name, (size, []))[1].append(row)
         return found
 
+    def _shared(self, nodes: Mask) -> Mask:
+        return self.everywhere if nodes.all() else nodes
+
+    def _supply(self, resource: str) -> Supply:
+        allocatable = self.allocatable[resource]
+        return Supply(allocatable, np.maximum(allocatable, 1), self._shared(allocatable > 0))
+
     def _topology(self, key: str) -> Topology:
         labels = [node.metadata.labels.get(key) for node in self.objects]
         values = sorted({value for value in labels if value is not None})
         codes: dict[str | None, int] = {value: code for code, value in enumerate(values)}
         domains = np.array([codes.get(value, len(values)) for value in labels], np.intp)
-        return Topology(values, domains, domains < len(values), len(values) == self.size)
+        return Topology(values, domains, self._shared(domains < len(values)), len(values) == self.size)
 
     def _meeting(self, requirement: Requirement) -> Mask:
         topology = self.topology(requirement.key)
@@ -144,7 +189,7 @@ class NodeTable:
         else:
             labelled = [requirement.matches({requirement.key: value}) for value in topology.values]
             verdicts = np.array([*labelled, requirement.matches({})], np.bool_)
-        return verdicts.take(topology.domains)
+        return self._shared(verdicts.take(topology.domains))
 
     def _untolerated(self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Column | None:
         """How many taints with those effects each node has that are not tolerated; None if no node has any."""

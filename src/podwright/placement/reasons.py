@@ -71,5 +71,6 @@ class Reason:
 
 
 def some_names(pods: Sequence[Ref]) -> str:
+    """Its cost does not grow with the pods, as it is called for each node of a domain."""
     shown = ", ".join(f"{pod.namespace}/{pod.name}" for pod in pods[:3])
-    return f"{shown} and {len(pods) - 3} more" if len(pods) > 3 else shown
+    return f"{shown} and {len(pods) - 3:,} more" if len(pods) > 3 else shown

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 from podwright.placement.quota import QuotaCharge
 from podwright.placement.reasons import Reason
@@ -12,7 +12,7 @@ Rejected = Mapping[str, Sequence[Reason]]
 
 
 class _Numbers(Protocol):
-    def tolist(self) -> list[int]: ...
+    def tolist(self) -> Any: ...
 
 
 class _Judged:
@@ -48,7 +48,7 @@ class Fits(_Judged):
     @cached_property
     def scores(self) -> dict[str, int]:
         """The weighted total of each feasible node."""
-        return dict(zip(self.feasible, self._scores.tolist(), strict=True))
+        return dict(zip(self.feasible, map(int, self._scores.tolist()), strict=True))
 
 
 class NoFit(_Judged):

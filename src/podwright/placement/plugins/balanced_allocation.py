@@ -12,20 +12,27 @@ def score(state: State, shape: PodShape, rows: Rows) -> Column | int:
     requests = {resource: shape.requests.get(resource, 0) for resource in state.profile.balanced_resources}
     if not any(requests.values()):
         return 0
-    shares, counted = [], []
+    nodes = state.nodes
+    shares, offered = [], []
     for resource, request in requests.items():
         if is_scored(state, resource, request):
-            allocatable = state.nodes.allocatable[resource].take(rows)
-            used = np.minimum(state.pods.requested[resource].take(rows) + float(request), allocatable)
-            shares.append(used / np.maximum(allocatable, 1))
-            counted.append(allocatable > 0)
+            supply = nodes.supply(resource)
+            share = state.pods.requested[resource] + float(request)
+            np.minimum(share, supply.allocatable, out=share)
+            share /= supply.divisor
+            shares.append(share)
+            offered.append(supply.offered)
     if len(shares) < 2:
         return MAX_SCORE
     if len(shares) == 2:
-        deviation = np.abs(shares[0] - shares[1]) / 2 * (counted[0] & counted[1])
+        shares[0] -= shares[1]
+        deviation = nodes.only(nodes.both(*offered), np.abs(shares[0], out=shares[0]))
+        deviation *= 0.5
     else:
-        deviation = _deviation(np.array(shares), np.array(counted, np.float64))
-    return np.floor((1 - deviation) * MAX_SCORE)
+        deviation = _deviation(np.array(shares), np.array(offered, np.float64))
+    points = np.subtract(1.0, deviation, out=deviation).take(rows)
+    points *= float(MAX_SCORE)
+    return np.floor(points, out=points)
 
 
 def _deviation(shares: Column, counted: Column) -> Column:

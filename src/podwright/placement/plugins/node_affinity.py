@@ -15,9 +15,8 @@ from podwright.placement.state import MAX_SCORE, Rejection, State
 
 def wanted_nodes(state: State, shape: PodShape) -> Mask:
     """Those that the pod's own selector and affinity allow."""
-    selected = state.nodes.meeting_all(shape.demands.node_selector)
-    required = shape.spec.affinity.node_affinity.required
-    return selected if required is None else selected & state.nodes.matching(required)
+    nodes, required = state.nodes, shape.spec.affinity.node_affinity.required
+    return nodes.both(nodes.meeting_all(shape.demands.node_selector), nodes.matching(required))
 
 
 def reject(state: State, shape: PodShape) -> Iterator[Rejection]:
@@ -27,8 +26,8 @@ def reject(state: State, shape: PodShape) -> Iterator[Rejection]:
         ("nodeAffinity", shape.spec.affinity.node_affinity.required),
         ("addedAffinity", None if shape.node_name else state.profile.added_affinity.required),
     ):
-        if required is not None:
-            yield Rejection(~state.nodes.matching(required), partial(_explain, state, field, required))
+        if required is not None and (allowed := state.nodes.matching(required)) is not state.nodes.everywhere:
+            yield Rejection(~allowed, partial(_explain, state, field, required))
 
 
 def score(state: State, shape: PodShape, rows: Rows) -> Column | int:

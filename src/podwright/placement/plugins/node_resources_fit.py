@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from podwright.model.quantity import format_amount
-from podwright.placement.node_table import Column, Rows
+from podwright.placement.node_table import Column, Rows, Supply
 from podwright.placement.profile import Profile
 from podwright.placement.reasons import Cause, Reason
 from podwright.placement.requests import is_extended
@@ -28,23 +28,23 @@ def ceilings(state: State, shape: PodShape) -> Iterator[Ceiling]:
 
 
 def score(state: State, shape: PodShape, rows: Rows) -> Column:
-    profile = state.profile
-    total, weights = np.zeros(len(rows)), np.zeros(len(rows))
+    profile, nodes = state.profile, state.nodes
+    by_ratio = profile.strategy == "RequestedToCapacityRatio"
+    total = np.zeros(nodes.size)
+    weights: Column | int = 0
     for resource, weight in profile.scored_resources:
         own = shape.demands.newcomer_requests.get(resource, 0)
-        if not is_scored(state, resource, own):
-            continue
-        allocatable = state.nodes.allocatable[resource].take(rows)
-        requested = state.pods.scoring_requested.get(resource, state.pods.requested[resource]).take(rows)
-        counted = allocatable > 0
-        points = _points(profile, np.minimum(requested + float(own), allocatable), allocatable)
-        if profile.strategy == "RequestedToCapacityRatio":
-            counted &= points > 0
-            points *= counted
-        total += points * weight
-        weights += counted * float(weight)
-    mean = total / np.maximum(weights, 1)
-    return np.floor(mean + 0.5 if profile.strategy == "RequestedToCapacityRatio" else mean)
+        if is_scored(state, resource, own):
+            supply = nodes.supply(resource)
+            requested = state.pods.scoring_requested.get(resource, state.pods.requested[resource])
+            points, counted = _percent(profile, requested + float(own), supply), supply.offered
+            if by_ratio:
+                points = nodes.only(counted, _curve(profile.ratio_shape).take(points.astype(np.intp), mode="clip"))
+                counted = points > 0
+            total += points if weight == 1 else points * weight
+            weights = weights + (weight if counted is nodes.everywhere else counted * float(weight))
+    total /= (weights or 1.0) if isinstance(weights, int) else np.maximum(weights, 1)
+    return np.floor(total + 0.5 if by_ratio else total, out=total).take(rows)
 
 
 def is_scored(state: State, resource: str, request: int) -> bool:
@@ -52,12 +52,14 @@ def is_scored(state: State, resource: str, request: int) -> bool:
     return resource in state.nodes.allocatable and resource != "pods" and (request > 0 or resource in _ALWAYS_SCORED)
 
 
-def _points(profile: Profile, used: Column, allocatable: Column) -> Column:
-    share = allocatable - used if profile.strategy == "LeastAllocated" else used
-    percent: Column = np.floor(share * MAX_SCORE / np.maximum(allocatable, 1))
-    if profile.strategy == "RequestedToCapacityRatio":
-        return _curve(profile.ratio_shape).take(percent.astype(np.intp), mode="clip")
-    return percent
+def _percent(profile: Profile, used: Column, supply: Supply) -> Column:
+    """How much would be free, or for the packing strategies in use. It overwrites `used`, to spare allocations."""
+    np.minimum(used, supply.allocatable, out=used)
+    if profile.strategy == "LeastAllocated":
+        np.subtract(supply.allocatable, used, out=used)
+    used *= float(MAX_SCORE)
+    used /= supply.divisor
+    return np.floor(used, out=used)
 
 
 @cache

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -48,7 +49,8 @@ def levels(state: State, shape: PodShape) -> Iterator[Levels]:
     for rule in rules:
         topology = state.nodes.topology(rule.constraint.topology_key)
         included = _included(state, shape, rule, labelled)
-        yield Levels(rule, topology, topology.totals(_peers(state, rule) * included), topology.totals(included) > 0)
+        counts = topology.totals(state.nodes.only(included, _peers(state, rule)))
+        yield Levels(rule, topology, counts, topology.totals(included) > 0)
 
 
 def reject(state: State, shape: PodShape) -> Iterator[Rejection]:
@@ -61,33 +63,43 @@ def reject(state: State, shape: PodShape) -> Iterator[Rejection]:
 
 
 def score(state: State, shape: PodShape, rows: Rows) -> Column | int:
-    spread = state.spread.of(shape)
+    spread, nodes = state.spread.of(shape), state.nodes
     if not spread.soft:
         return 0
     # The built-in constraints also serve nodes that have no zone. Others give such a node no points.
-    labelled = state.nodes.everywhere if spread.built_in else _labelled(state, spread.soft)
-    scored = labelled.take(rows)
-    kept = rows if scored.all() else rows[scored]
+    labelled = nodes.everywhere if spread.built_in else _labelled(state, spread.soft)
+    kept = rows if labelled is nodes.everywhere else rows[labelled.take(rows)]
     if not len(kept):
         return 0
-    crowding = np.zeros(len(kept))
-    for rule in spread.soft:
-        topology = state.nodes.topology(rule.constraint.topology_key)
-        if rule.constraint.topology_key == HOSTNAME:
-            counts, size = _peers(state, rule).take(kept), len(kept)
-        else:
-            domains = topology.domains.take(kept)
-            counts = topology.totals(_peers(state, rule) * _included(state, shape, rule, labelled)).take(domains)
-            size = int(np.count_nonzero(np.bincount(domains)))
-        crowding += (counts * math.log(size + 2) + (rule.constraint.max_skew - 1)) * topology.labelled.take(kept)
-    crowding = np.floor(crowding + 0.5)
+    crowding = reduce(iadd, (_crowding(state, shape, rule, labelled, kept) for rule in spread.soft)).take(kept)
+    crowding += 0.5
+    np.floor(crowding, out=crowding)
     most, least = float(crowding.max()), float(crowding.min())
-    points = np.floor(MAX_SCORE * (most + least - crowding) / most) if most else crowding + MAX_SCORE
+    if most:
+        points = np.subtract(most + least, crowding, out=crowding)
+        points *= float(MAX_SCORE)
+        points /= most
+        np.floor(points, out=points)
+    else:
+        points = crowding + MAX_SCORE
     if kept is rows:
         return points
     padded = np.zeros(len(rows))
-    padded[scored] = points
+    padded[labelled.take(rows)] = points
     return padded
+
+
+def _crowding(state: State, shape: PodShape, rule: SpreadRule, labelled: Mask, rows: Rows) -> Column:
+    """The pods in each node's domain, which weigh more the more domains there are to choose from."""
+    topology, slack = state.nodes.topology(rule.constraint.topology_key), rule.constraint.max_skew - 1.0
+    if rule.constraint.topology_key == HOSTNAME:
+        by_node = _peers(state, rule) * math.log(len(rows) + 2)
+        by_node += slack
+        return state.nodes.only(topology.labelled, by_node)
+    counts = topology.totals(state.nodes.only(_included(state, shape, rule, labelled), _peers(state, rule)))
+    by_domain = counts * math.log(topology.domains_among(rows) + 2) + slack
+    by_domain[-1] = 0
+    return by_domain.take(topology.domains)
 
 
 def _peers(state: State, rule: SpreadRule) -> Column:
@@ -104,14 +116,14 @@ def _labelled(state: State, rules: Sequence[SpreadRule]) -> Mask:
     """A node that lacks the key of one constraint counts for none of them."""
     found = state.nodes.everywhere
     for rule in rules:
-        found = found & state.nodes.topology(rule.constraint.topology_key).labelled
+        found = state.nodes.both(found, state.nodes.topology(rule.constraint.topology_key).labelled)
     return found
 
 
 def _included(state: State, shape: PodShape, rule: SpreadRule, labelled: Mask) -> Mask:
     found = labelled
     if rule.constraint.node_affinity_policy != "Ignore":
-        found = found & wanted_nodes(state, shape)
+        found = state.nodes.both(found, wanted_nodes(state, shape))
     if rule.constraint.node_taints_policy == "Honor":
         untolerated = state.nodes.untolerated(shape.spec.tolerations, REPELLING)
         found = found if untolerated is None else found & (untolerated == 0)

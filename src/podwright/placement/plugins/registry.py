@@ -23,7 +23,7 @@ class Plugin:
     name: str
     reject: Callable[[State, PodShape], Iterator[Rejection]] | None = None
     score: Callable[[State, PodShape, Rows], Column | int] | None = None
-    """0 to 100 for each of the feasible nodes, or one number for them all."""
+    """0 to 100: a new array for the feasible nodes, or one number for them all."""
     weight: int = 0
     ceilings: Callable[[State, PodShape], Iterator[Ceiling]] | None = None
     applies: Callable[[State, PodShape], bool] | None = None

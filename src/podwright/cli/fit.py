@@ -1,0 +1,129 @@
+"""`podwright fit`."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+
+import click
+from msgspec.structs import replace
+
+from podwright.cli.console import EXIT_FAILED, EXIT_TROUBLE, complain, output_option, terminal, warn
+from podwright.cli.inputs import cluster_options, files_option, names_object, read_input, workloads_named
+from podwright.cluster.access import Target
+from podwright.manifests.files import STDIN, display_name, read_utf8
+from podwright.manifests.reader import Reading, read_files
+from podwright.manifests.yaml_tree import Mapping, line_of, load_documents
+from podwright.model.errors import InputError, PodwrightError
+from podwright.model.kinds import kind_named
+from podwright.model.meta import Object
+from podwright.model.pods import Pod, PodTemplate
+from podwright.model.snapshot import Snapshot
+from podwright.model.workload import Workload, workloads
+from podwright.placement.configuration import KIND, ConfigurationError, parse_configuration
+from podwright.placement.profile import Profile
+from podwright.placement.survey import survey, with_manifests
+from podwright.report.fit import fit_json, fit_text
+
+_EXAMPLES = """\b
+Examples:
+  podwright fit web.yaml                      against the live cluster
+  podwright fit web.yaml -f cluster.json      against a dump or a snapshot
+  podwright fit -n shop deploy/web            one more pod of a workload that is running
+"""
+
+
+@click.command("fit", epilog=_EXAMPLES)
+@click.argument("subjects", nargs=-1, required=True, metavar="(FILE | KIND/NAME)...")
+@files_option
+@cluster_options
+@output_option
+@click.option("--scheduler-config", metavar="FILE", help=f"The scheduler's {KIND}, if it is not the default.")
+def command(
+    subjects: tuple[str, ...], files: tuple[str, ...], target: Target, output: str, scheduler_config: str | None
+) -> None:
+    """Say where one more pod of each workload could go, and how many more fit.
+
+    FILE holds the workloads, and any claims, quotas or nodes that come with them. The cluster is the live one, or
+    what -f names. Each workload is judged alone.
+    """
+    if [*subjects, *files, scheduler_config].count(STDIN) > 1:
+        raise click.UsageError("standard input (-) can be read only once")
+    profiles = _read_profiles(scheduler_config) if scheduler_config else []
+    names = [word for word in subjects if _is_name(word)]
+    paths = [word for word in subjects if word not in names]
+    # Which namespace a manifest without one is in may be up to the kubeconfig, so that is filled in afterwards.
+    manifests = list(_usable(read_files(paths, target.namespace or ""))) if paths else []
+    if paths and not workloads(Snapshot(manifests)) and not names:
+        raise PodwrightError(f"{', '.join(map(display_name, paths))}: no workload or pod to place")
+    cluster, namespace = _read_cluster(files, target, manifests, names)
+    manifests = [
+        _in_namespace(found, target.namespace or (not files and namespace) or "default") for found in manifests
+    ]
+
+    everything = workloads(with_manifests(cluster, manifests))
+    given = {found.ref for found in manifests}
+    chosen = {workload.ref: workload for workload in everything if not given.isdisjoint(workload.refs)}
+    chosen |= {workload.ref: workload for name in names for workload in _named(name, everything, namespace)}
+    # The pods of FILE are questions, and take no room from each other.
+    snapshot = with_manifests(cluster, (found for found in manifests if not isinstance(found, Pod)))
+    pods = survey(list(chosen.values()), snapshot, profiles)
+    click.echo(fit_json(pods) if output == "json" else fit_text(pods, terminal()))
+    if any(pod.fits_nowhere for pod in pods):
+        raise SystemExit(EXIT_TROUBLE)
+
+
+def _is_name(word: str) -> bool:
+    return names_object(word) and not os.path.lexists(word) and not word.endswith((".yaml", ".yml", ".json", ".gz"))
+
+
+def _named(word: str, everything: Sequence[Workload], namespace: str | None) -> list[Workload]:
+    """`pod/web-1` asks about that very pod, which may be Pending, and not about its owner's next one."""
+    owners = workloads_named(word, everything, namespace)
+    kind, _, name = word.partition("/")
+    if kind_named(kind) is not Pod:
+        return owners
+    pods = (pod for owner in owners for pod in owner.pods if pod.name == name)
+    return [Workload(p.ref, p, PodTemplate(p.metadata, replace(p.spec, node_name="")), [p]) for p in pods]
+
+
+def _read_cluster(
+    files: Sequence[str], target: Target, manifests: Sequence[Object], names: Sequence[str]
+) -> tuple[Snapshot, str | None]:
+    """The cluster with the quotas and claims of every namespace in question, and the namespace that was asked for."""
+    stated = {found.namespace for found in manifests if found.namespaced}
+    if not files and not names and len(stated) == 1 and "" not in stated:
+        target = dataclasses.replace(target, namespace=min(stated))
+    cluster = _usable(read_input(files, target, diagnose=False))
+    namespace = cluster.coverage.namespace
+    if not files and namespace and stated - {"", namespace}:
+        wider = dataclasses.replace(target, namespace=None, all_namespaces=True)
+        cluster = _usable(read_input(files, wider, diagnose=False))
+    return cluster, target.namespace or namespace
+
+
+def _usable(reading: Reading) -> Snapshot:
+    """An object that could not be read may be the very pod that fills a node, so there is no partial answer."""
+    for error in reading.errors:
+        complain(str(error))
+    if reading.errors:
+        raise SystemExit(EXIT_FAILED)
+    for skipped in reading.skipped:
+        warn(f"{skipped.object}: {skipped.reason}" if skipped.object else skipped.reason)
+    return reading.snapshot
+
+
+def _in_namespace(found: Object, namespace: str) -> Object:
+    if found.namespace or not found.namespaced:
+        return found
+    return replace(found, metadata=replace(found.metadata, namespace=namespace))
+
+
+def _read_profiles(path: str) -> list[Profile]:
+    file = display_name(path)
+    for document in load_documents(file, read_utf8(path)):
+        if isinstance(document, Mapping) and document.get("kind") == KIND:
+            try:
+                return parse_configuration(document)
+            except ConfigurationError as error:
+                raise InputError(file, line_of(document, error.path), str(error)) from None
+    raise InputError(file, None, f"no {KIND} found")

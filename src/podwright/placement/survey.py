@@ -1,0 +1,149 @@
+"""Judges workloads against a cluster, each alone: admission first, then the scheduler."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from msgspec import structs
+
+from podwright.model.controllers import StatefulSet
+from podwright.model.meta import Object
+from podwright.model.network import Service
+from podwright.model.nodes import RuntimeClass
+from podwright.model.pods import Pod
+from podwright.model.policies import LimitRange, ResourceQuota
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import PersistentVolume, PersistentVolumeClaim
+from podwright.model.workload import Workload
+from podwright.placement.admission import missing_classes, next_ordinal, next_pod
+from podwright.placement.ledger import Ledger
+from podwright.placement.limit_ranges import limit_violations
+from podwright.placement.profile import Profile
+from podwright.placement.quota import quota_omissions
+from podwright.placement.reasons import Reason
+from podwright.placement.shape import PodShape
+from podwright.placement.verdicts import Fits, Rejected, Room, Unknown, Verdict
+from podwright.results.fit import Obstacle, PodFit
+
+_ASSUMED_EMPTY: dict[type[Object], str] = {
+    LimitRange: "no LimitRange applies",
+    ResourceQuota: "no quota applies",
+    Service: "no Service spreads the pods",
+}
+
+
+def with_manifests(cluster: Snapshot, manifests: Iterable[Object]) -> Snapshot:
+    """The cluster after `kubectl apply`, which leaves a claim or a volume that exists bound as it is."""
+    applied = [
+        found
+        for found in manifests
+        if not isinstance(found, PersistentVolume | PersistentVolumeClaim)
+        or not cluster.get(type(found), found.namespace, found.name)
+    ]
+    return Snapshot([*cluster, *applied], coverage=cluster.coverage) if applied else cluster
+
+
+def survey(workloads: Sequence[Workload], snapshot: Snapshot, profiles: Sequence[Profile] = ()) -> list[PodFit]:
+    ledger = Ledger(snapshot, profiles)
+    found = []
+    for workload in workloads:
+        with ledger.trial():
+            # These have a fixed number of pods, so the question is about those, not about one more.
+            if workload.kind in ("Pod", "DaemonSet"):
+                for pod in workload.pods:
+                    ledger.remove(pod)
+            found.append(_judge(workload, snapshot, ledger))
+    return found
+
+
+def _judge(workload: Workload, snapshot: Snapshot, ledger: Ledger) -> PodFit:
+    pod = next_pod(workload, snapshot)
+    shape = ledger.shape(pod)
+    verdict = _unseen_runtime(workload, pod, snapshot) or ledger.fit(shape)
+    result = PodFit(
+        object=workload.ref,
+        requests=shape.requests,
+        missing=_missing(workload),
+        refused=[] if pod.stored else list(_refusals(pod, shape, snapshot, ledger)),
+        assumptions=list(_assumptions(workload.namespace, snapshot)),
+    )
+    rejected = {} if isinstance(verdict, Unknown) else verdict.rejected
+    texts = {node: [reason.text for reason in reasons] for node, reasons in rejected.items()}
+    result = structs.replace(result, rejected=texts, obstacles=_obstacles(rejected))
+    if result.refused:
+        texts = {node: [*result.refused, *texts.get(node, ())] for node in ledger.nodes}
+        return structs.replace(result, rejected=texts, room=0, runs_out_first=result.refused[0])
+    if isinstance(verdict, Unknown):
+        return structs.replace(result, unknown=verdict.reason)
+    if isinstance(verdict, Fits):
+        likely = verdict.feasible if workload.kind == "DaemonSet" else verdict.likely
+        result = structs.replace(result, feasible=[*verdict.feasible], likely=[*likely], scores=verdict.scores)
+    room = _room(workload, shape, verdict, snapshot, ledger)
+    if isinstance(room, Unknown):
+        return result
+    return structs.replace(result, room=room.count, room_is_exact=room.exact, runs_out_first=room.limit)
+
+
+def _refusals(pod: Pod, shape: PodShape, snapshot: Snapshot, ledger: Ledger) -> Iterator[str]:
+    yield from missing_classes(pod, snapshot)
+    yield from map(str, limit_violations(pod, snapshot))
+    yield from map(str, quota_omissions(pod, snapshot))
+    yield from (str(charge) for charge in ledger.quota_charges(shape) if not charge.room)
+
+
+def _room(workload: Workload, shape: PodShape, verdict: Verdict, snapshot: Snapshot, ledger: Ledger) -> Room | Unknown:
+    room = ledger.room(shape)
+    if not isinstance(verdict, Fits) or isinstance(room, Unknown):
+        return room
+    if workload.kind == "DaemonSet" and room.count >= len(verdict.feasible):
+        return Room(len(verdict.feasible), "nodes", len(verdict.feasible))
+    if isinstance(workload.object, StatefulSet):
+        # The next replica may find its old claims waiting. Most of those after it get new ones.
+        names = [f"{t.metadata.name}-{workload.ref.name}" for t in workload.object.spec.volume_claim_templates]
+        ordinal = next_ordinal(workload)
+        fresh = next(
+            number
+            for number in count(ordinal)
+            if not any(snapshot.get(PersistentVolumeClaim, workload.namespace, f"{name}-{number}") for name in names)
+        )
+        if fresh != ordinal:
+            with ledger.trial():
+                ledger.add(next_pod(workload, snapshot), verdict.likely[0])
+                rest = ledger.room(ledger.shape(next_pod(workload, snapshot, ordinal=fresh)))
+            return rest if isinstance(rest, Unknown) else replace(rest, count=rest.count + 1, exact=False)
+    return room
+
+
+def _unseen_runtime(workload: Workload, pod: Pod, snapshot: Snapshot) -> Unknown | None:
+    name = pod.spec.runtime_class_name
+    if not name or snapshot.get(RuntimeClass, "", name) or snapshot.coverage.known_missing(RuntimeClass, "", name):
+        return None
+    if any(sibling.stored and sibling.spec.runtime_class_name == name for sibling in workload.new_pods):
+        return None
+    return Unknown(f"RuntimeClass {name} is not in the input, and it may add overhead and a node selector")
+
+
+def _missing(workload: Workload) -> int | None:
+    if workload.replicas is None or workload.kind in ("Pod", "DaemonSet"):
+        return None
+    return max(0, workload.replicas - sum(1 for pod in workload.active_pods if pod.spec.node_name))
+
+
+def _assumptions(namespace: str, snapshot: Snapshot) -> Iterator[str]:
+    for kind, assumption in _ASSUMED_EMPTY.items():
+        coverage = snapshot.coverage
+        if kind.__name__ in coverage.denied | coverage.listed and not coverage.complete(kind, namespace):
+            yield f"{assumption}, as the {kind.plural} of {namespace} were not listed"
+
+
+def _obstacles(rejected: Rejected) -> list[Obstacle]:
+    grouped: dict[str, dict[str, Reason]] = defaultdict(dict)
+    for node, reasons in rejected.items():
+        for reason in reasons:
+            grouped[reason.summary][node] = reason
+    found = []
+    for summary, by_node in grouped.items():
+        closest = min(by_node, key=lambda node: (len(rejected[node]), -by_node[node].free, by_node[node].skew))
+        found.append(Obstacle(by_node[closest].cause, summary, list(by_node), by_node[closest].text, closest))
+    return sorted(found, key=lambda obstacle: -len(obstacle.nodes))
