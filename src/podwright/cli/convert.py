@@ -1,0 +1,16 @@
+"""`podwright convert`."""
+
+import click
+
+from podwright.cli.console import warn
+from podwright.manifests.policy_conversion import convert_policy
+
+
+@click.command("convert")
+@click.argument("file")
+def command(file: str) -> None:
+    """Print a descheduler policy as v1alpha2.
+
+    FILE holds a policy of either version, bare or in a ConfigMap, which stays a ConfigMap. - is standard input.
+    """
+    click.echo(convert_policy(file, warn), nl=False)

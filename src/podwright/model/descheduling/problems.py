@@ -1,0 +1,43 @@
+"""What can be wrong with a policy whose keys and types are right."""
+
+import difflib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from podwright.model.selectors import LabelSelector
+
+
+class Problem(NamedTuple):
+    path: str
+    """Keys and list positions, joined by dots."""
+    cause: str
+    tolerated: bool = False
+    """Whether the Kubernetes descheduler starts with it all the same."""
+
+
+def hint(word: str, known: Collection[str]) -> str:
+    by_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_case, n=1)
+    return f"did you mean {by_case[close[0]]}?" if close else f"expected one of {', '.join(known)}"
+
+
+def outside(path: str, words: Iterable[str], known: Collection[str], *, tolerated: bool = False) -> Iterator[Problem]:
+    for word in words:
+        if word not in known:
+            yield Problem(path, f"unknown value {word}; {hint(word, known)}", tolerated)
+
+
+def unparsable(path: str, text: str, parse: Callable[[str], object]) -> Iterator[Problem]:
+    try:
+        parse(text)
+    except ValueError as error:
+        yield Problem(path, str(error))
+
+
+def selector_problems(path: str, selector: LabelSelector | None) -> Iterator[Problem]:
+    for index, requirement in enumerate(selector.match_expressions if selector else ()):
+        place, operator = f"{path}.matchExpressions.{index}", requirement.operator
+        if operator in ("Gt", "Lt"):
+            yield Problem(place, f"a label selector has no operator {operator}")
+        elif (operator in ("In", "NotIn")) != bool(requirement.values):
+            yield Problem(place, f"{operator} {'takes no' if requirement.values else 'needs'} values")
