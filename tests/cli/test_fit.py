@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from podwright.cli.main import podwright
 from tests.lab.control_plane import ControlPlane
 from tests.placement.objects import (
+    affinity,
     claim,
     claim_spec,
     container,
@@ -93,6 +94,12 @@ def test_text_has_a_table_of_nodes_by_reason_and_a_pod_that_fits_nowhere_gives_e
 def test_text_says_when_there_is_less_room_than_the_workload_wants(fit):
     result = fit(controller(containers=[container(cpu="1")], fields={"replicas": 8}))
     assert "5 more pods, limited by cpu; the workload wants 8 more" in result.stdout
+
+
+def test_replicas_that_keep_apart_are_one_obstacle_and_not_two(judged):
+    apart = affinity("podAntiAffinity")
+    (found,) = judged(controller(affinity=apart), cluster=(*CLUSTER, pod("web-1", "a", affinity=apart)))
+    assert [obstacle["cause"] for obstacle in found["obstacles"] if "a" in obstacle["nodes"]] == ["pod-anti-affinity"]
 
 
 def test_each_pod_of_the_file_is_judged_alone(judged):

@@ -72,6 +72,16 @@ def test_attach_limits_are_needed_only_for_csi_volumes():
     assert "csinodes" in verdict(csi={"driver": "d", "volumeHandle": "h"}).reason
 
 
+def test_an_attach_limit_needs_the_claims_of_all_namespaces():
+    limit = manifest(
+        "storage.k8s.io/v1", "CSINode", "a", spec={"drivers": [{"name": "d", "allocatable": {"count": 9}}]}
+    )
+    objects = [node("a"), claim(volumeName="disk"), volume("disk", csi={"driver": "d", "volumeHandle": "h"})]
+    coverage = denied("PersistentVolumeClaim", PersistentVolumeClaim="default")
+    assert isinstance(fit(ledger_of(*objects, coverage=coverage), WITH_CLAIM), Fits)
+    assert "persistentvolumeclaims" in fit(ledger_of(*objects, limit, coverage=coverage), WITH_CLAIM).reason
+
+
 def test_the_pods_of_one_namespace_do_not_show_how_full_a_node_is():
     assert isinstance(fit(ledger_of(node("a"), coverage=denied("Pod", Pod="default")), pod()), Unknown)
     assert isinstance(fit(ledger_of(node("a"), coverage=denied(Pod="default")), pod()), Unknown)

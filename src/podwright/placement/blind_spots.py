@@ -36,8 +36,10 @@ class BlindSpots:
             yield f"the pod waits for the scheduling gate {spec.scheduling_gates[0].name}, whose owner may change it"
         for claim in state.claims.mounts(shape).claims:
             yield from self._of_claim(state, claim)
-        if state.claims.mounts(shape).attachments:
+        for attachment in state.claims.mounts(shape).attachments:
             yield from self._denied(CSINode)
+            if attachment.driver in state.bindings.attach_limits:  # Every namespace's volumes count against it.
+                yield from self._denied(PersistentVolumeClaim)
         yield from self._of_namespaces(state, shape)
 
     @cached_property

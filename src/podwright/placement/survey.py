@@ -21,7 +21,7 @@ from podwright.placement.ledger import Ledger
 from podwright.placement.limit_ranges import limit_violations
 from podwright.placement.profile import Profile
 from podwright.placement.quota import quota_omissions
-from podwright.placement.reasons import Reason
+from podwright.placement.reasons import Cause, Reason
 from podwright.placement.shape import PodShape
 from podwright.placement.verdicts import Fits, Rejected, Room, Unknown, Verdict
 from podwright.results.fit import Obstacle, PodFit
@@ -68,7 +68,7 @@ def _judge(workload: Workload, snapshot: Snapshot, ledger: Ledger) -> PodFit:
         refused=[] if pod.stored else list(_refusals(pod, shape, snapshot, ledger)),
         assumptions=list(_assumptions(workload.namespace, snapshot)),
     )
-    rejected = {} if isinstance(verdict, Unknown) else verdict.rejected
+    rejected = {} if isinstance(verdict, Unknown) else {n: _once(r) for n, r in verdict.rejected.items()}
     texts = {node: [reason.text for reason in reasons] for node, reasons in rejected.items()}
     result = structs.replace(result, rejected=texts, obstacles=_obstacles(rejected))
     if result.refused:
@@ -135,6 +135,14 @@ def _assumptions(namespace: str, snapshot: Snapshot) -> Iterator[str]:
         coverage = snapshot.coverage
         if kind.__name__ in coverage.denied | coverage.listed and not coverage.complete(kind, namespace):
             yield f"{assumption}, as the {kind.plural} of {namespace} were not listed"
+
+
+def _once(reasons: Sequence[Reason]) -> list[Reason]:
+    """Replicas that keep away from each other do so in both directions, which is one obstacle to a reader."""
+    own = {(r.topology_key, r.selector) for r in reasons if r.cause is Cause.POD_ANTI_AFFINITY}
+    return [
+        r for r in reasons if r.cause is not Cause.EXISTING_ANTI_AFFINITY or (r.topology_key, r.selector) not in own
+    ]
 
 
 def _obstacles(rejected: Rejected) -> list[Obstacle]:

@@ -11,7 +11,7 @@ from podwright.results.fit import PodFit
 
 _MARGIN = 12
 _SHOWN_OBSTACLES = 12
-_WIDEST_SUMMARY = 60
+_WIDEST_SUMMARY = 72
 
 
 def fit_json(pods: Sequence[PodFit]) -> str:
