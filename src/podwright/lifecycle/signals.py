@@ -133,13 +133,14 @@ def deliveries(spec: PodSpec, container: Container, files: Mapping[str, str], re
     if not container.command and (not argv or argv[0].startswith("-")):
         argv = ()
     start = replace(start, argv=argv, below_init=spec.share_process_namespace or spec.host_pid)
-    return _Follower(image, files).follow(start, _MAX_HOPS)
+    return _Follower(image, files, [str(port.container_port) for port in container.ports]).follow(start, _MAX_HOPS)
 
 
 @dataclass(frozen=True)
 class _Follower:
     image: ImageName
     files: Mapping[str, str]
+    ports: Sequence[str]
 
     def follow(self, at: Delivery, hops: int) -> list[Delivery]:
         program = program_name(at.argv)
@@ -173,7 +174,7 @@ class _Follower:
             if replaces and not (command.piped or command.background or "(" in command.inside):
                 return self.follow(replace(at, argv=_operands(command.words)), hops)
         work = [command for command in main if command.program not in CHORES]
-        server = _server_among(work) if work else main[-1]
+        server = _server_among(work, self.ports) if work else main[-1]
         at = replace(at, argv=tuple(server.words[server.program == "exec" :]))
         certainty: Certainty
         if handler := _trap_handler(commands, at.signal or "SIGTERM"):
@@ -240,9 +241,15 @@ def _through_init(at: Delivery) -> Delivery:
     return at
 
 
-def _server_among(work: Sequence[Command]) -> Command:
-    """The last real command; in a pipeline, the one that writes; after `||`, the one that was meant to work."""
-    return next((command for command in reversed(work) if command.before not in ("|", "||")), work[-1])
+def _server_among(work: Sequence[Command], ports: Sequence[str]) -> Command:
+    """The one that says that it serves, or else the last. That is never a pipeline's reader, or what follows `||`."""
+    candidates = [command for command in work if command.before not in ("|", "||")] or [work[-1]]
+    for command in reversed(candidates):
+        text = " ".join(command.words)
+        opened = re.search(r"--(?:port|listen|bind)[= ]\S*?(\d+)(?: |$)", text)
+        if not command.background and ("daemon off" in text or (opened and opened[1] in ports)):
+            return command
+    return candidates[-1]
 
 
 def _trap_handler(commands: Sequence[Command], signal: str) -> list[Command]:

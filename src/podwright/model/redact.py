@@ -9,7 +9,7 @@ MASK = "[redacted]"
 _NAME = (
     r"(?:passw(?:or)?d|passphrase|_pass|_pwd|secret|token|credentials?|(?:api|access|private|secret|license)[-_.]?key)"
 )
-_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&;,]+)"""
+_VALUE = r"""(?!\[redacted\])(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&;,]+)"""
 _CREDENTIAL_NAME = re.compile(rf"(?:{_NAME}|authorization|cookie)$", re.I)
 _PATTERNS = (
     re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),

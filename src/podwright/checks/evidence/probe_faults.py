@@ -159,7 +159,7 @@ class _Case:
         outcome = self.report.outcome if self.report else None
         # A probe that passes in a twin pod, or passed here for a long time, is not misconfigured.
         can_pass = has_passed(self.workload, self.context, self.failure.container, self.role, self.probe)
-        if outcome and not can_pass and (fault := self._misconfigured(outcome)):
+        if outcome and (outcome is Outcome.CANT_RUN or not can_pass) and (fault := self._misconfigured(outcome)):
             return fault
         if outcome is Outcome.TIMED_OUT and not self._busy_starting():
             return self._fault(Fault.TIMEOUT)

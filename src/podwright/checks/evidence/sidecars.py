@@ -20,6 +20,7 @@ _DATABASE_PROXY = re.compile(r"cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy|pgb
 _TELEMETRY = re.compile(
     r"otel|otlp|jaeger|zipkin|statsd|metric|exporter|trac(?:e|ing)|reload|notify|webhook|fluent", re.I
 )
+_FRONT_PROXY = re.compile(r"proxy|nginx|openresty|envoy|traefik|caddy|httpd|varnish|endpoints-runtime")
 _ISTIO_DRAIN = 5
 
 
@@ -38,6 +39,7 @@ def dependencies(workload: Workload, context: Context) -> Iterator[Dependency]:
     native = {container.name for container in workload.spec.sidecars}
     containers = [s.container for s in stoppings(workload, context).values() if s.container.name not in native]
     route = traffic(workload, context)
+    fronts = [c for c in (route.containers if route else ()) if _FRONT_PROXY.search(f"{c.name} {c.image}")]
     for user in containers:
         for other in containers:
             if other is user or _TELEMETRY.search(f"{other.name} {ImageName.parse(other.image).basename}"):
@@ -46,7 +48,7 @@ def dependencies(workload: Workload, context: Context) -> Iterator[Dependency]:
                 yield Dependency(user, other, reason)
             elif other.name == "istio-proxy" and (lingers := _istio_lingers(workload, other)) is not None:
                 yield Dependency(user, other, f"All traffic of {user.name} passes through it.", False, lingers)
-            elif route and other in route.containers and _calls(workload, context, other, user):
+            elif other in fronts and _calls(workload, context, other, user):
                 yield Dependency(user, other, f"Requests reach {user.name} only through it.", True)
 
 

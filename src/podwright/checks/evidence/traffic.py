@@ -45,6 +45,8 @@ def traffic(workload: Workload, context: Context) -> Traffic | None:
     containers = workload.spec.running_containers
     serving = [c for c in containers if any({p.name, p.container_port} & targets for p in c.ports)]
     serving = serving or [c for c in containers if any(probe.port in targets for _, probe in c.probes())]
+    # A native sidecar goes on until the others have stopped, so it is their delay that counts.
+    serving = [container for container in serving if container in workload.spec.containers]
     exposed = [s for s in services if s.spec.type in ("LoadBalancer", "NodePort") or context.ingresses(s)]
     direct = next(filter(None, (_direct_balancer(service, context) for service in services)), None)
     return Traffic(

@@ -32,8 +32,8 @@ def probe_wrong_scheme(workload: Workload, context: Context) -> Iterator[Problem
             clash, fix = "speaks plain gRPC to a TLS port", _use_tcp(workload, container, probe)
         else:
             clash, fix = "speaks plain HTTP to an HTTPS port", _set_scheme(workload, container, probe, "HTTPS")
-        port = container.port_number(probe.port) or "in its command"
-        summary = f"The {found.role} probe of {container.name} {clash} ({port}), {found.effect}."
+        where = container.port_number(probe.port) or "in its command"
+        summary = f"The {found.role} probe of {container.name} {clash} ({where}), {found.effect}."
         yield error(summary, found.evidence, fix, container, found.field, RESTARTS)
     for container, role, probe in unproven_probes(workload, context):
         if not probe.http_get or probe.http_get.scheme != "HTTP":

@@ -76,5 +76,4 @@ def _problem(workload: Workload, context: Context, route: Traffic, stopping: Sto
         fix,
         container,
         "/lifecycle/preStop",
-        ("sidecar-stops-first",) if not container.pre_stop else (),
     )

@@ -31,8 +31,8 @@ def sidecar_stops_first(workload: Workload, context: Context) -> Iterator[Proble
     for need in dependencies(workload, context):
         user, sidecar = by_name[need.user.name], by_name[need.sidecar.name]
         works = user.budget.hook + sum(step.seconds for step in (user.own_delay, user.own_wait) if step)
-        if need.in_front:
-            works = user.keeps_serving  # After that, a front proxy's own drain covers the open requests.
+        if need.in_front and sidecar.keeps_serving:
+            continue  # New requests have ended by then, and its own drain covers the open ones.
         lasts = max(sidecar.budget.hook, sidecar.keeps_serving) + need.lingers
         if lasts >= works or sidecar.ignores_signal or sidecar.own_wait or not sidecar.budget.hook_known:
             continue
@@ -42,6 +42,7 @@ def sidecar_stops_first(workload: Workload, context: Context) -> Iterator[Proble
             [need.reason, f"{need.sidecar.name} is an ordinary container, so it doesn't wait for the others."],
             _fix(workload, context, sidecar, works),
             need.sidecar,
+            explains=("no-drain-delay",) if user.keeps_serving else (),
         )
 
 

@@ -1,0 +1,45 @@
+"""podwright runs when installed away from its checkout. Its dependencies are borrowed, so no index is needed."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DUMP = ROOT / "tests" / "incidents" / "recorded" / "probes" / "input.yaml"
+
+
+def run(*command, cwd):
+    subprocess.run([str(word) for word in command], cwd=cwd, check=True, capture_output=True)
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder / "dist", ROOT, cwd=folder)
+    return next((folder / "dist").glob("*.whl"))
+
+
+def git_url(folder):
+    clone = folder / "repository"
+    shutil.copytree(ROOT / "src", clone / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, clone)
+    for step in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "t"]):
+        run("git", *step, cwd=clone)
+    return f"git+{clone.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_checks_a_dump(tmp_path, source):
+    target = tmp_path / "installed"
+    options = ("--no-deps", "--no-index", "--no-build-isolation", "--target", target)
+    run(sys.executable, "-m", "pip", "install", *options, source(tmp_path), cwd=tmp_path)
+    # -S keeps the checkout's editable install out of the path.
+    command = [sys.executable, "-S", target / "bin" / "podwright", "check", DUMP, "-o", "json"]
+    path = f"{target}:{sysconfig.get_path('purelib')}"
+    result = subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": path}, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (1, "")
+    assert json.loads(result.stdout)["summary"]["errors"] == 4
