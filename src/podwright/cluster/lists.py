@@ -11,6 +11,7 @@ from podwright.model.volumes import PersistentVolumeClaim
 
 _OLDER_APIS = {
     "CronJob": ("batch/v1beta1",),
+    "CSIDriver": ("storage.k8s.io/v1beta1",),
     "CSINode": ("storage.k8s.io/v1beta1",),
     "EndpointSlice": ("discovery.k8s.io/v1beta1",),
     "HorizontalPodAutoscaler": ("autoscaling/v2beta2", "autoscaling/v1"),

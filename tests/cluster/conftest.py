@@ -1,0 +1,81 @@
+import itertools
+import json
+
+import pytest
+
+from podwright.cluster import api as api_module
+from podwright.cluster import kubeconfig as kubeconfig_module
+from podwright.cluster.access import Target
+from podwright.cluster.reader import read_cluster
+from tests.cluster.proxy import Proxy
+from tests.lab.control_plane import ControlPlane
+
+
+@pytest.fixture(autouse=True)
+def _nothing_of_the_developers_own(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "POD_NAMESPACE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(kubeconfig_module, "SERVICE_ACCOUNT", tmp_path / "serviceaccount")
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(api_module, "_FIRST_PAUSE", 0.005)
+
+
+@pytest.fixture(scope="session")
+def lab(running_lab):
+    """Without controllers nothing changes between two reads."""
+    with running_lab(ControlPlane(scheduler=False, controllers=False)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def space(lab):
+    return lab.create_namespace()
+
+
+@pytest.fixture
+def proxy(lab):
+    with Proxy(lab, tls=True).serving() as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def kubeconfig(lab, tmp_path):
+    """Writes the administrator's kubeconfig, with another user or other settings of the cluster."""
+    numbers = itertools.count()
+
+    def write(*, user=None, namespace="default", **cluster):
+        config = json.loads(lab.kubeconfig.read_text())
+        config["clusters"][0]["cluster"] |= {name.replace("_", "-"): value for name, value in cluster.items()}
+        config["contexts"][0]["context"]["namespace"] = namespace
+        if user is not None:
+            config["users"][0]["user"] = user
+        path = tmp_path / f"kubeconfig-{next(numbers)}"
+        path.write_text(json.dumps(config))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read():
+    def read(kubeconfig=None, *, diagnose=True, warn=pytest.fail, **target):
+        return read_cluster(Target(kubeconfig and str(kubeconfig), **target), warn=warn, diagnose=diagnose)
+
+    return read
+
+
+@pytest.fixture
+def add_pod(lab):
+    def add(namespace, name, *, container=None, status=None, metadata=None, **spec):
+        pods = f"/api/v1/namespaces/{namespace}/pods"
+        spec["containers"] = [{"name": "app", "image": "app", **(container or {})}]
+        lab.request("POST", pods, {"metadata": {"name": name, **(metadata or {})}, "spec": spec})
+        if status:
+            statuses = [{"name": "app", "image": "app", "imageID": "", "ready": False, "restartCount": 0, **status}]
+            lab.request("PATCH", f"{pods}/{name}/status", {"status": {"containerStatuses": statuses}})
+
+    return add
