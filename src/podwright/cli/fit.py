@@ -1,7 +1,6 @@
 """`podwright fit`."""
 
 import dataclasses
-import os
 from collections.abc import Sequence
 
 import click
@@ -49,7 +48,7 @@ def command(
     if [*subjects, *files, scheduler_config].count(STDIN) > 1:
         raise click.UsageError("standard input (-) can be read only once")
     profiles = _read_profiles(scheduler_config) if scheduler_config else []
-    names = [word for word in subjects if _is_name(word)]
+    names = [word for word in subjects if names_object(word)]
     paths = [word for word in subjects if word not in names]
     # Which namespace a manifest without one is in may be up to the kubeconfig, so that is filled in afterwards.
     manifests = list(_usable(read_files(paths, target.namespace or ""))) if paths else []
@@ -70,10 +69,6 @@ def command(
     click.echo(fit_json(pods) if output == "json" else fit_text(pods, terminal()))
     if any(pod.fits_nowhere for pod in pods):
         raise SystemExit(EXIT_TROUBLE)
-
-
-def _is_name(word: str) -> bool:
-    return names_object(word) and not os.path.lexists(word) and not word.endswith((".yaml", ".yml", ".json", ".gz"))
 
 
 def _named(word: str, everything: Sequence[Workload], namespace: str | None) -> list[Workload]:
