@@ -194,6 +194,7 @@ def test_a_storm_is_foreseen_from_replicas_and_from_the_surge():
     pinned = {"nodeName": "n1"}
     only("node-admission-storm", workload(replicas=5, pod=pinned), node("n1", pods="4"), says="4 of 5 fit")
     only("node-admission-storm", workload(replicas=4, pod=pinned), node("n1", pods="4"), says="surge to 5")
+    cured("node-admission-storm", workload(pod=pinned), node("n1", pods="2"), says="maxUnavailable to 1")
     cured("node-admission-storm", workload(replicas=111, pod=pinned), says="110 pods by default")
     clean(workload(replicas=3, pod=pinned), node("n1", pods="4"))
 

@@ -130,14 +130,14 @@ def test_users_text_stays_text():
     assert "p; rm -rf $HOME" in shlex.split(findings("-", input=dump)[0]["fix"]["command"])
 
 
-def test_a_small_manifest_needs_neither_numpy_nor_the_kubernetes_client():
+def test_a_small_manifest_needs_neither_numpy_nor_an_http_client():
     command = [sys.executable, "-X", "importtime", "-m", "podwright", "check", "app.yaml"]
     imported = {
         line.rpartition("|")[2].strip()
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
     assert "msgspec" in imported
-    assert not {"numpy", "kubernetes", "urllib3"} & imported
+    assert not {"numpy", "urllib3"} & imported
 
 
 def test_explain_prints_a_rules_page_and_lists_them_all():

@@ -12,6 +12,7 @@ from podwright.model.redact import redact
         "run --client-secret hunter2",
         "redis-cli -h x -a hunter2 ping",
         "mysqladmin ping -uroot -phunter2",
+        "redis-server --requirepass hunter2",
         "curl -u admin:hunter2 localhost",
         "Authorization: Bearer hunter2hunter2",
     ],

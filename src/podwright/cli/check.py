@@ -1,7 +1,5 @@
 """`podwright check`."""
 
-import os
-
 import click
 from msgspec.structs import replace
 
@@ -51,7 +49,7 @@ def command(
     settings = load_settings(config)
     fail_on = fail_on or settings.fail_on
     silences = [*settings.silences, *(_silence(word) for flag in ignore for word in flag.split(",") if word)]
-    names = [word for word in subjects if _is_name(word)]
+    names = [word for word in subjects if names_object(word)]
     reading = read_input([*files, *(word for word in subjects if word not in names)], target)
     for error in reading.errors:
         complain(str(error))
@@ -72,11 +70,6 @@ def command(
         raise SystemExit(EXIT_FAILED)
     if fail_on != "never" and any(finding.severity.rank <= Severity(fail_on).rank for finding in result.findings):
         raise SystemExit(EXIT_TROUBLE)
-
-
-def _is_name(word: str) -> bool:
-    """`deploy/web` names a workload, unless there is such a path. `deploy/web.yaml` is always a path."""
-    return names_object(word) and not os.path.lexists(word) and not word.endswith((".yaml", ".yml", ".json", ".gz"))
 
 
 def _silence(word: str) -> Silence:

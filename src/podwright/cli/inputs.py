@@ -1,6 +1,7 @@
 """The flags that say what to read, and the reading itself."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -67,9 +68,10 @@ def read_input(files: Sequence[str], target: Target, *, diagnose: bool = True) -
 
 
 def names_object(word: str) -> bool:
-    """Whether a word has kubectl's form, as `deploy/web` has."""
+    """`deploy/web` names an object, unless there is such a path. `deploy/web.yaml` is always a path."""
     kind, _, name = word.partition("/")
-    return bool(name) and "/" not in name and kind_named(kind) is not None
+    is_path = os.path.lexists(word) or word.endswith((".yaml", ".yml", ".json", ".gz"))
+    return bool(name) and "/" not in name and kind_named(kind) is not None and not is_path
 
 
 def workloads_named(word: str, workloads: Sequence[Workload], namespace: str | None) -> list[Workload]:

@@ -7,7 +7,8 @@ import re
 
 MASK = "[redacted]"
 _NAME = (
-    r"(?:passw(?:or)?d|passphrase|_pass|_pwd|secret|token|credentials?|(?:api|access|private|secret|license)[-_.]?key)"
+    r"(?:passw(?:or)?d|passphrase|_pass|requirepass|masterauth|_pwd|secret|token|credentials?"
+    r"|(?:api|access|private|secret|license)[-_.]?key)"
 )
 _VALUE = r"""(?!\[redacted\])(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&;,]+)"""
 _CREDENTIAL_NAME = re.compile(rf"(?:{_NAME}|authorization|cookie)$", re.I)

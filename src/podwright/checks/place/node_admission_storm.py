@@ -8,7 +8,7 @@ from podwright.checks.context import Context
 from podwright.checks.evidence.pinning import NodeRoom, room_on_node
 from podwright.checks.evidence.quotes import clip
 from podwright.checks.evidence.rollouts import limits_of
-from podwright.checks.fixes import drop, kubectl, patch_spec, put
+from podwright.checks.fixes import drop, kubectl, patch_workload, put, under
 from podwright.checks.rule import NOT_READY, Problem, Stage, Unjudged, Verdict, error, note, rule, warning
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod
@@ -16,7 +16,7 @@ from podwright.model.scheduling import Affinity
 from podwright.model.selectors import LabelSelector
 from podwright.model.words import count_of, duration, some_of
 from podwright.model.workload import Workload
-from podwright.results.findings import Fix
+from podwright.results.findings import Fix, Patch
 
 _REJECTED = re.compile(
     r"OutOf.+|NodeAffinity|NodePorts|NodeName|Taint.*|UnexpectedAdmissionError|.*AffinityError|PodOS.+"
@@ -38,12 +38,12 @@ def node_admission_storm(workload: Workload, context: Context) -> Iterator[Verdi
 
     Fix: replace `nodeName` with a node affinity, so that extra pods wait as Pending. Then delete the failed pods.
     """
-    pinned = workload.spec.node_name
+    pinned = _pin(workload)
     rejected = [pod for pod in workload.pods if _was_rejected(pod)]
     if not rejected and (not pinned or workload.kind in ("Pod", "DaemonSet") or workload.replicas == 0):
         return
     node = context.snapshot.get(Node, "", pinned or rejected[-1].spec.node_name)
-    room = room_on_node(workload, node, context) if node and pinned else None
+    room = room_on_node(workload, node, context) if node and workload.spec.node_name else None
     newest = min((context.snapshot.age(pod.metadata.creation_timestamp) or 0 for pod in rejected), default=None)
     short = len(workload.ready_pods) < (workload.replicas or 1) or bool(workload.old_pods)
     if rejected and workload.kind == "Pod":
@@ -53,11 +53,17 @@ def node_admission_storm(workload: Workload, context: Context) -> Iterator[Verdi
         yield error(summary, [clip(rejected[0].status.message)], Fix("Create it again, without nodeName."))
     elif newest is not None and short and newest < _ONGOING and (pinned or len(rejected) >= 10):
         yield _storm(workload, context, rejected, room)
-    elif pinned and (verdict := _foreseen(workload, context, room)):
+    elif workload.spec.node_name and (verdict := _foreseen(workload, context, room)):
         yield verdict
     elif rejected:
         summary = f"Left over from an earlier rejection by the kubelet: {count_of(len(rejected), 'failed pod')}."
         yield note(summary, [clip(rejected[-1].status.message)], Fix("Delete them:", command=_clean_up(workload)))
+
+
+def _pin(workload: Workload) -> str:
+    """An old ReplicaSet goes on with its pin for as long as the rollout leaves it any replicas."""
+    specs = (workload.spec, *(rs.spec.template.spec for rs in workload.replica_sets if rs.replicas))
+    return next((spec.node_name for spec in specs if spec.node_name), "")
 
 
 def _was_rejected(pod: Pod) -> bool:
@@ -70,7 +76,7 @@ def _was_rejected(pod: Pod) -> bool:
 def _storm(workload: Workload, context: Context, rejected: Sequence[Pod], room: NodeRoom | None) -> Problem:
     times = sorted(filter(None, (pod.metadata.creation_timestamp for pod in rejected)))
     span = (times[-1] - times[0]).total_seconds() if times else 0
-    nodes, pinned = some_of(pod.spec.node_name for pod in rejected), workload.spec.node_name
+    nodes, pinned = some_of(pod.spec.node_name for pod in rejected), _pin(workload)
     reason = Counter(pod.status.reason for pod in rejected).most_common(1)[0][0]
     sample = next(pod for pod in reversed(rejected) if pod.status.reason == reason)
     pace = None
@@ -92,7 +98,7 @@ def _storm(workload: Workload, context: Context, rejected: Sequence[Pod], room: 
         f"{reason}: {clip(sample.status.message)}",
         pace,
     ]
-    fix = _unpin(workload)
+    fix = _unpin(workload, len(workload.ready_pods))
     fix = replace(fix, summary=f"{fix.summary} Then delete the failed pods.", then=_clean_up(workload))
     if not pinned:
         fix = Fix(
@@ -130,7 +136,7 @@ def _foreseen(workload: Workload, context: Context, room: NodeRoom | None) -> Ve
             return level(
                 summary,
                 [skips, *(room.account(wanted) if room else [guess])],
-                _unpin(workload),
+                _unpin(workload, fits),
                 field=field,
                 explains=NOT_READY,
             )
@@ -142,14 +148,21 @@ def _clean_up(workload: Workload) -> str:
     return kubectl(workload.namespace, "delete", "pods", "-l", str(selector), "--field-selector", "status.phase=Failed")
 
 
-def _unpin(workload: Workload) -> Fix:
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [workload.spec.node_name]}]}
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-    affinity = workload.spec.affinity
-    patch = (
-        put("/affinity", {"nodeAffinity": required})
-        if affinity == Affinity()
-        else put("/affinity/nodeAffinity", required)
-    )
-    summary = "Replace nodeName with a node affinity, so that extra pods wait as Pending."
-    return patch_spec(workload, summary, drop("/nodeName") + patch)
+def _unpin(workload: Workload, fits: int) -> Fix:
+    patch: Patch = []
+    steps = []
+    if workload.spec.node_name:
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [workload.spec.node_name]}]}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+        bare = workload.spec.affinity == Affinity()
+        affinity = put("/affinity", {"nodeAffinity": required}) if bare else put("/affinity/nodeAffinity", required)
+        patch += under(workload.spec_path, drop("/nodeName") + affinity)
+        steps.append("Replace nodeName with a node affinity, so that extra pods wait as Pending.")
+    # The old ReplicaSet shrinks only by maxUnavailable while new pods wait, and storms on until it fits with room over.
+    replicas, limits = workload.replicas or 1, limits_of(workload)
+    needed = min(replicas, replicas - fits + 1)
+    if workload.kind == "Deployment" and limits and limits.unavailable < needed:
+        rolling = {"maxSurge": limits.surge_setting, "maxUnavailable": needed}
+        patch += put("/spec/strategy", {"type": "RollingUpdate", "rollingUpdate": rolling})
+        steps.append(f"Set maxUnavailable to {needed}, or the old ReplicaSet stays too large for the node.")
+    return patch_workload(workload, " ".join(steps), patch) if patch else Fix("Let the rollout finish.")
