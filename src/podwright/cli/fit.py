@@ -6,20 +6,19 @@ from collections.abc import Sequence
 import click
 from msgspec.structs import replace
 
-from podwright.cli.console import EXIT_FAILED, EXIT_TROUBLE, complain, output_option, terminal, warn
+from podwright.cli.console import EXIT_TROUBLE, output_option, terminal
 from podwright.cli.inputs import cluster_options, files_option, names_object, read_input, workloads_named
+from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.whole_input import usable
 from podwright.cluster.access import Target
-from podwright.manifests.files import STDIN, display_name, read_utf8
-from podwright.manifests.reader import Reading, read_files
-from podwright.manifests.yaml_tree import Mapping, line_of, load_documents
-from podwright.model.errors import InputError, PodwrightError
+from podwright.manifests.files import STDIN, display_name
+from podwright.manifests.reader import read_files
+from podwright.model.errors import PodwrightError
 from podwright.model.kinds import kind_named
 from podwright.model.meta import Object
 from podwright.model.pods import Pod, PodTemplate
 from podwright.model.snapshot import Snapshot
 from podwright.model.workload import Workload, workloads
-from podwright.placement.configuration import KIND, ConfigurationError, parse_configuration
-from podwright.placement.profile import Profile
 from podwright.placement.survey import survey, with_manifests
 from podwright.report.fit import fit_json, fit_text
 
@@ -36,7 +35,7 @@ Examples:
 @files_option
 @cluster_options
 @output_option
-@click.option("--scheduler-config", metavar="FILE", help=f"The scheduler's {KIND}, if it is not the default.")
+@scheduler_config_option
 def command(
     subjects: tuple[str, ...], files: tuple[str, ...], target: Target, output: str, scheduler_config: str | None
 ) -> None:
@@ -47,11 +46,11 @@ def command(
     """
     if [*subjects, *files, scheduler_config].count(STDIN) > 1:
         raise click.UsageError("standard input (-) can be read only once")
-    profiles = _read_profiles(scheduler_config) if scheduler_config else []
+    profiles = read_profiles(scheduler_config) if scheduler_config else []
     names = [word for word in subjects if names_object(word)]
     paths = [word for word in subjects if word not in names]
     # Which namespace a manifest without one is in may be up to the kubeconfig, so that is filled in afterwards.
-    manifests = list(_usable(read_files(paths, target.namespace or ""))) if paths else []
+    manifests = list(usable(read_files(paths, target.namespace or ""))) if paths else []
     if paths and not workloads(Snapshot(manifests)) and not names:
         raise PodwrightError(f"{', '.join(map(display_name, paths))}: no workload or pod to place")
     cluster, namespace = _read_cluster(files, target, manifests, names)
@@ -88,37 +87,15 @@ def _read_cluster(
     stated = {found.namespace for found in manifests if found.namespaced}
     if not files and not names and len(stated) == 1 and "" not in stated:
         target = dataclasses.replace(target, namespace=min(stated))
-    cluster = _usable(read_input(files, target, diagnose=False))
+    cluster = usable(read_input(files, target, diagnose=False))
     namespace = cluster.coverage.namespace
     if not files and namespace and stated - {"", namespace}:
         wider = dataclasses.replace(target, namespace=None, all_namespaces=True)
-        cluster = _usable(read_input(files, wider, diagnose=False))
+        cluster = usable(read_input(files, wider, diagnose=False))
     return cluster, target.namespace or namespace
-
-
-def _usable(reading: Reading) -> Snapshot:
-    """An object that could not be read may be the very pod that fills a node, so there is no partial answer."""
-    for error in reading.errors:
-        complain(str(error))
-    if reading.errors:
-        raise SystemExit(EXIT_FAILED)
-    for skipped in reading.skipped:
-        warn(f"{skipped.object}: {skipped.reason}" if skipped.object else skipped.reason)
-    return reading.snapshot
 
 
 def _in_namespace(found: Object, namespace: str) -> Object:
     if found.namespace or not found.namespaced:
         return found
     return replace(found, metadata=replace(found.metadata, namespace=namespace))
-
-
-def _read_profiles(path: str) -> list[Profile]:
-    file = display_name(path)
-    for document in load_documents(file, read_utf8(path)):
-        if isinstance(document, Mapping) and document.get("kind") == KIND:
-            try:
-                return parse_configuration(document)
-            except ConfigurationError as error:
-                raise InputError(file, line_of(document, error.path), str(error)) from None
-    raise InputError(file, None, f"no {KIND} found")

@@ -166,6 +166,10 @@ class Ledger:
         """In the order of `requested_column` and `allocatable_column`."""
         return self._nodes.names
 
+    def view(self, shape: PodShape | None = None) -> State:
+        """The columns that the plugins read, under that pod's scheduler. It follows changes, and is only to be read."""
+        return self._state(shape) if shape else next(iter(self._states.values()))
+
     def node_of(self, pod: Pod) -> str | None:
         entry = self._entries.get((pod.namespace, pod.name))
         return None if entry is None or entry.row is None else self._nodes.names[entry.row]

@@ -50,6 +50,11 @@ class Fits(_Judged):
         """The weighted total of each feasible node."""
         return dict(zip(self.feasible, map(int, self._scores.tolist()), strict=True))
 
+    @property
+    def columns(self) -> tuple[Any, Any]:
+        """`scores` as two arrays, for hot paths: positions in `Ledger.nodes`, and their totals."""
+        return self._rows, self._scores
+
 
 class NoFit(_Judged):
     feasible: tuple[str, ...] = ()

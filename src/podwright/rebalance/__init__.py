@@ -1,0 +1,1 @@
+"""Plans moves: strategies propose, and one planner checks landings and budgets."""

@@ -1,0 +1,49 @@
+"""What a plan needs to read, and what it can't verify without."""
+
+from collections.abc import Iterator
+
+from podwright.model.descheduling.policy import Policy
+from podwright.model.kinds import group_of
+from podwright.model.meta import Object
+from podwright.model.network import Service
+from podwright.model.nodes import Namespace, Node, PriorityClass, RuntimeClass
+from podwright.model.pods import Pod
+from podwright.model.policies import LimitRange, PodDisruptionBudget, ResourceQuota
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from podwright.rebalance.board import OWNER_KINDS
+from podwright.results.plan import Unverified
+
+_STORAGE = (PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode)
+_ADMISSION = (ResourceQuota, LimitRange)
+KINDS_NEEDED: tuple[type[Object], ...] = (
+    *(Node, Pod, Namespace, PriorityClass, RuntimeClass, Service, PodDisruptionBudget),
+    *OWNER_KINDS,
+    *_ADMISSION,
+    *_STORAGE,
+)
+"""Only the first two are indispensable."""
+
+
+def unverified(snapshot: Snapshot, policy: Policy) -> Iterator[Unverified]:
+    """One entry for each consequence of a denied list."""
+    evictors = [profile.evictor for profile in policy.profiles]
+    gaps: list[tuple[tuple[type[Object], ...], str]] = [
+        (OWNER_KINDS, "owners' templates can't be read, so a replacement is taken to be like the pod that it replaces"),
+        ((PodDisruptionBudget,), "disruption budgets can't be read; the eviction API still enforces them"),
+        (_ADMISSION, "a quota or a LimitRange may refuse a replacement"),
+    ]
+    if any(volume.persistent_volume_claim or volume.ephemeral for p in snapshot.all(Pod) for volume in p.spec.volumes):
+        gaps.append((_STORAGE, "where a volume can be used is not known, so pods with claims stay where they are"))
+    if any(evictor.namespace_label_selector for evictor in evictors):
+        gaps.append(((Namespace,), "namespaceLabelSelector needs the namespaces' labels"))
+    if any(evictor.priority_threshold.name for evictor in evictors):
+        gaps.append(((PriorityClass,), "the threshold's PriorityClass is known only if a pod has it"))
+    coverage = snapshot.coverage
+    for kinds, what in gaps:
+        if denied := [kind for kind in kinds if kind.__name__ in coverage.denied and not coverage.complete(kind)]:
+            yield Unverified(what, f"list and watch {', '.join(map(_resource, denied))}")
+
+
+def _resource(kind: type[Object]) -> str:
+    return ".".join(filter(None, (kind.plural, group_of(kind.api))))

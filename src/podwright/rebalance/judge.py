@@ -1,0 +1,186 @@
+"""Holds one proposed move against a policy: protections, caps, budgets, the landing, and every strategy's purpose."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from podwright.model.descheduling.arguments import Arguments
+from podwright.model.descheduling.policy import Policy
+from podwright.model.descheduling.selector_syntax import parse_selector
+from podwright.model.descheduling.usage import Usage
+from podwright.model.meta import Ref
+from podwright.model.pods import Pod
+from podwright.placement.node_table import Mask, Rows
+from podwright.placement.verdicts import Fits
+from podwright.rebalance.board import Board, Seat
+from podwright.rebalance.caps import Caps
+from podwright.rebalance.disruption import Disruptions
+from podwright.rebalance.landing import Landings, Outcome
+from podwright.rebalance.load import Loads
+from podwright.rebalance.obstacle import Obstacle
+from podwright.rebalance.protections import Protections
+from podwright.rebalance.strategies.registry import STRATEGY_FOR
+from podwright.rebalance.strategies.strategy import Complaint, Objection, Setting, Strategy
+from podwright.rebalance.ties import Ties
+from podwright.rebalance.waiting import waiting_seats
+from podwright.results.plan import Ground, Landing, Move, Refusal
+
+AnyStrategy = Strategy[Arguments]
+
+
+@dataclass(frozen=True)
+class Approval:
+    move: Move
+    outcome: Outcome
+    elsewhere: Sequence[Outcome]
+    """The outcome in each other way that earlier ties can fall."""
+
+
+class Judge:
+    def __init__(
+        self,
+        board: Board,
+        policy: Policy,
+        *,
+        usage: Usage | None,
+        allow_pending: bool,
+        held: Mapping[Ref, str],
+        spent: Sequence[Move],
+    ) -> None:
+        self.board, self.ties, self.loads = board, Ties(board), Loads(board, usage, spent)
+        self.scope = board.ready_nodes & self._selected(policy.node_selector or "")
+        self._held, self._caps, self._disruptions = held, Caps(policy, spent), Disruptions(board)
+        self._landings = Landings(board, allow_pending=allow_pending)
+        self._in_flux = bool(board.leaving)
+        self.strategies = sorted(self._strategies(policy), key=lambda each: each.arguments.point == "balance")
+        """In the order of a cycle: every profile's `deschedule` list, and then every profile's `balance` list."""
+
+    def admit_waiting(self) -> None:
+        """Seats the Pending pods that now fit, as the scheduler is about to."""
+        for seat, rows in waiting_seats(self.board):
+            elsewhere = list(self.ties.elsewhere(partial(self._likely, seat.origin, rows)))
+            self.ties.settle(seat, seat.origin, rows, elsewhere)
+            self._in_flux = True
+
+    def obstacle(self, strategy: AnyStrategy, seat: Seat) -> Obstacle | None:
+        """What stands in the way wherever the pod would land."""
+        pod = seat.origin
+        if reason := strategy.protections.reason(seat):
+            return Obstacle(Ground.PROTECTED, reason)
+        if not pod.finished and (reason := self._held.get(self.board.workload(pod).ref)) is not None:
+            return Obstacle(Ground.HELD, reason)
+        names = (pod.namespace, pod.spec.node_name, strategy.setting.profile, strategy.arguments.name)
+        return (
+            self._caps.obstacle(*names, strategy.node_limit) or self._disruptions.obstacle(seat) or strategy.veto(seat)
+        )
+
+    def approve(self, strategy: AnyStrategy, seat: Seat, complaint: Complaint) -> Approval | Obstacle:
+        outcome = self._outcome(strategy, seat)
+        if isinstance(outcome, Obstacle):
+            return replace(outcome, transient=self._in_flux and outcome.ground is not Ground.UNKNOWN)
+        elsewhere = []
+        for other in self.ties.elsewhere(partial(self._outcome, strategy, seat)):
+            if isinstance(other, Obstacle) or other.landing is not outcome.landing:
+                detail = other.reason if isinstance(other, Obstacle) else "whether it fits"
+                return Obstacle(Ground.TIE, f"it depends on where earlier pods land: {detail}", transient=True)
+            elsewhere.append(other)
+        rows = dict.fromkeys(row for each in (outcome, *elsewhere) for row in each.rows.tolist())
+        pod = seat.origin
+        move = Move(
+            pod=pod.ref,
+            uid=pod.metadata.uid,
+            workload=self.board.workload(pod).ref,
+            source=pod.spec.node_name,
+            to=tuple(self.board.nodes.names[row] for row in sorted(rows)),
+            strategy=strategy.arguments.name,
+            profile=strategy.setting.profile,
+            why=complaint.why,
+            landing=outcome.landing,
+            restart=strategy.restarts,
+            replaced=outcome.replacement is not None,
+            downtime=self._disruptions.is_only_pod(seat),
+        )
+        return Approval(move, outcome, elsewhere)
+
+    def commit(self, seat: Seat, approval: Approval) -> None:
+        outcome = approval.outcome
+        self.ties.settle(seat, outcome.replacement, outcome.rows, [each.rows for each in approval.elsewhere])
+        self._caps.spend(approval.move)
+        if not seat.origin.finished:
+            self.admit_waiting()
+
+    def refusal(self, strategy: AnyStrategy, seat: Seat, obstacle: Obstacle) -> Refusal:
+        return Refusal(
+            pod=seat.origin.ref,
+            workload=self.board.workload(seat.origin).ref,
+            source=seat.origin.spec.node_name,
+            strategy=strategy.arguments.name,
+            profile=strategy.setting.profile,
+            reason=obstacle.reason,
+            ground=obstacle.ground,
+            transient=obstacle.transient,
+        )
+
+    def _outcome(self, strategy: AnyStrategy, seat: Seat) -> Outcome | Obstacle:
+        complaint = strategy.complaint(seat)
+        if complaint is None:
+            return Obstacle(Ground.USELESS, "there may be no need to move it")
+        outcome = self._landings.after_eviction(seat)
+        if isinstance(outcome, Obstacle) or seat.row is None:
+            return outcome
+        if outcome.replacement is None:
+            if strategy.restarts and self.board.workload(seat.origin).kind == "DaemonSet":
+                return Obstacle(Ground.NO_FIT, "its DaemonSet would not put another pod on that node")
+            return outcome
+        if outcome.landing is Landing.NEEDS_NEW_NODE:
+            return outcome if strategy.wants_new_nodes else Obstacle(Ground.USELESS, "it would need a new node")
+        if strategy.restarts:
+            return outcome
+        return self._objection(strategy, seat, seat.row, complaint, outcome.replacement, outcome.rows) or outcome
+
+    def _objection(
+        self, strategy: AnyStrategy, seat: Seat, row: int, complaint: Complaint, replacement: Pod, likely: Rows
+    ) -> Obstacle | None:
+        if row in likely:
+            how = "would" if len(likely) == 1 else "may"
+            return Obstacle(
+                Ground.USELESS, f"the scheduler {how} put its replacement back on {seat.origin.spec.node_name}"
+            )
+        if reason := self._first(likely, (*self._fence(strategy), *strategy.shortfalls(seat, row, replacement))):
+            return Obstacle(Ground.USELESS, reason)
+        for other in self.strategies:
+            harms = (harm for harm in other.harms(seat, row, replacement) if harm.rank >= complaint.rank)
+            if reason := self._first(likely, harms):
+                if other is strategy:
+                    return Obstacle(Ground.USELESS, reason)
+                return Obstacle(Ground.CONFLICT, f"{reason}; that goes against {other.arguments.name}")
+        return None
+
+    def _fence(self, strategy: AnyStrategy) -> Iterator[Objection]:
+        """`nodeFit` asks for a node among those that the policy and the evictor select."""
+        evictor = strategy.protections.arguments
+        if evictor.node_fit:
+            yield Objection(
+                ~(self.scope & self._selected(evictor.node_selector)), lambda _: "which nodeSelector leaves out"
+            )
+
+    def _first(self, likely: Rows, objections: Iterable[Objection]) -> str | None:
+        for objection in objections:
+            if len(hit := likely[objection.nodes.take(likely)]):
+                how, row = "would" if len(likely) == 1 else "may", int(hit[0])
+                return f"it {how} land on {self.board.nodes.names[row]}, {objection.explain(row)}"
+        return None
+
+    def _likely(self, pod: Pod, otherwise: Rows) -> Rows:
+        verdict = self.board.ledger.refit(pod)
+        return self.board.sampling.likely(verdict) if isinstance(verdict, Fits) else otherwise
+
+    def _selected(self, selector: str) -> Mask:
+        return self.board.nodes.meeting_all(parse_selector(selector).requirements)
+
+    def _strategies(self, policy: Policy) -> Iterator[AnyStrategy]:
+        for profile in policy.profiles:
+            protections = Protections(self.board, self._disruptions, profile.evictor)
+            setting = Setting(profile.name, self.board, protections, self.loads, self.scope)
+            for arguments in profile.strategies:
+                yield STRATEGY_FOR[type(arguments)](arguments, setting)

@@ -1,0 +1,1 @@
+"""One module for each strategy. None of them changes the board."""

@@ -1,0 +1,117 @@
+"""LowNodeUtilization."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from podwright.model.descheduling.arguments import KUBERNETES_METRICS, PROMETHEUS, LowNodeUtilization
+from podwright.model.pods import Pod
+from podwright.placement.node_table import Column, Mask
+from podwright.placement.plugins.taint_toleration import REPELLING
+from podwright.rebalance.board import Seat
+from podwright.rebalance.load import Load
+from podwright.rebalance.obstacle import Obstacle
+from podwright.rebalance.strategies.strategy import Complaint, Objection, Rank, Setting, Strategy
+from podwright.rebalance.strategies.thresholds import at_or_below, why_idle
+from podwright.results.plan import Ground
+
+
+class LowUtilization(Strategy[LowNodeUtilization]):
+    """Underused nodes set it going. A node that has begun to fill goes on taking pods, up to the target."""
+
+    def __init__(self, arguments: LowNodeUtilization, setting: Setting) -> None:
+        super().__init__(arguments, setting)
+        loads = setting.loads
+        by_source = {
+            None: loads.requested,
+            KUBERNETES_METRICS: loads.metrics,
+            PROMETHEUS: loads.queries.get(arguments.query),
+        }
+        found = by_source.get(arguments.source)
+        self._load: Load = found or loads.requested
+        self._judged = self.scope & self._load.known & (found is not None)
+        self._receivers: Mask | None = None
+
+    @property
+    def node_limit(self) -> int | None:
+        limit = self.arguments.eviction_limits.node
+        return 1 if limit is None and self.arguments.source == PROMETHEUS else limit
+
+    def candidates(self) -> Iterator[Seat]:
+        if not self._judged.any():
+            self.idle = f"it goes by real usage ({self.arguments.source or 'no source'}), which is not available"
+            return
+        over = np.any([self._load.percent(r) > self._target(r) for r in self.arguments.thresholds], axis=0)
+        self._receivers = receivers = self._underused()
+        over &= self._judged
+        self.idle = why_idle(receivers, self._judged, self.arguments) if over.any() else None
+        if self.idle:
+            return
+        size = np.sum([self._load.used(r) for r in {"cpu", "memory", "pods", *self.arguments.thresholds}], axis=0)
+        for row in sorted(np.flatnonzero(over).tolist(), key=lambda row: -size[row]):
+            if not self._has_room(receivers):
+                return
+            yield from sorted(self.board.residents(row), key=self.protections.order)
+
+    def complaint(self, seat: Seat) -> Complaint | None:
+        if seat.pod is None or seat.row is None or not self._judged[seat.row]:
+            return None
+        weight = self._load.weight(seat, seat.pod)
+        for resource in self.arguments.thresholds:
+            if weight is None or weight.get(resource):
+                percent, target = self._load.percent(resource)[seat.row], self._target(resource)
+                if percent > target:
+                    return Complaint(f"its node is {_above(resource, percent, target)}", Rank.BALANCE)
+        return None
+
+    def veto(self, seat: Seat) -> Obstacle | None:
+        if self._load.weight(seat, seat.origin) is None:
+            return Obstacle(Ground.UNKNOWN, "the metrics API has no usage for it")
+        repelled = self.board.nodes.untolerated(seat.origin.spec.tolerations, REPELLING)
+        if self._receivers is not None and repelled is not None and repelled[self._receivers].all():
+            return Obstacle(Ground.USELESS, "it tolerates none of the underused nodes")
+        return None
+
+    def shortfalls(self, seat: Seat, row: int, replacement: Pod) -> Iterator[Objection]:
+        yield Objection(~self.scope, lambda _: "which the policy's nodeSelector leaves out")
+        yield Objection(~self._judged, lambda _: "whose usage is not known")
+        for resource, after in self._after(seat, replacement):
+            target = self._target(resource)
+            yield Objection(after > target, partial(_would_be, resource, after, target))
+
+    def harms(self, seat: Seat, row: int, replacement: Pod) -> Iterator[Objection]:
+        if self._judged.any() and np.count_nonzero(self._underused()) > max(0, self.arguments.number_of_nodes):
+            for resource, after in self._after(seat, replacement):
+                # A node that ends up no fuller than the one that is relieved is no new work.
+                target = self._target(resource)
+                worse = self._judged & (after > max(target, self._load.percent(resource)[row]))
+                yield Objection(worse, partial(_would_be, resource, after, target))
+
+    def _after(self, seat: Seat, replacement: Pod) -> Iterator[tuple[str, Column]]:
+        weight = self._load.weight(seat, replacement) or {}
+        return ((r, self._load.percent(r, weight[r])) for r in self.arguments.thresholds if weight.get(r))
+
+    def _mean(self, resource: str) -> float:
+        return float(self._load.percent(resource)[self._judged].mean())
+
+    def _target(self, resource: str) -> float:
+        target = self.arguments.target_thresholds[resource]
+        return min(100, self._mean(resource) + target) if self.arguments.use_deviation_thresholds else target
+
+    def _underused(self) -> Mask:
+        thresholds = self.arguments.thresholds
+        if self.arguments.use_deviation_thresholds:
+            thresholds = {resource: max(0, self._mean(resource) - low) for resource, low in thresholds.items()}
+        return at_or_below(self._load, thresholds) & self._judged & ~self.board.nodes.unschedulable
+
+    def _has_room(self, receivers: Mask) -> bool:
+        return all((self._load.percent(r)[receivers] < self._target(r)).any() for r in self.arguments.thresholds)
+
+
+def _above(resource: str, percent: float, target: float) -> str:
+    return f"at {round(percent, 1):g}% {resource}, above the target of {round(target, 1):g}%"
+
+
+def _would_be(resource: str, after: Column, target: float, row: int) -> str:
+    return f"which would then be {_above(resource, after[row], target)}"

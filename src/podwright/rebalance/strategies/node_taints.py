@@ -1,0 +1,46 @@
+"""RemovePodsViolatingNodeTaints."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from podwright.model.descheduling.arguments import RemovePodsViolatingNodeTaints
+from podwright.model.pods import Pod
+from podwright.model.scheduling import Taint
+from podwright.rebalance.board import Seat
+from podwright.rebalance.strategies.strategy import Complaint, Objection, Rank, Strategy
+
+
+class NodeTaints(Strategy[RemovePodsViolatingNodeTaints]):
+    def complaint(self, seat: Seat) -> Complaint | None:
+        if seat.pod and seat.row in self._taints and (taint := self._untolerated(seat.pod, seat.row)):
+            rank = Rank.REQUIREMENT if taint.effect == "NoSchedule" else Rank.BALANCE
+            return Complaint(f"it does not tolerate the taint {taint}", rank)
+        return None
+
+    def harms(self, seat: Seat, row: int, replacement: Pod) -> Iterator[Objection]:
+        # The scheduler itself keeps it off a NoSchedule taint.
+        if self.arguments.include_prefer_no_schedule and self.covers(seat):
+            tainted = self.board.nodes.mask(other for other in self._taints if self._untolerated(replacement, other))
+            yield Objection(tainted, lambda to: f"whose taint {self._untolerated(replacement, to)} it won't tolerate")
+
+    def _untolerated(self, pod: Pod, row: int) -> Taint | None:
+        tolerations = pod.spec.tolerations
+        return next((t for t in self._taints[row] if not any(each.tolerates(t) for each in tolerations)), None)
+
+    @cached_property
+    def _taints(self) -> dict[int, list[Taint]]:
+        """The taints that count, NoSchedule first, for the nodes that have any."""
+        return {
+            row: counted
+            for row, taints in enumerate(self.board.nodes.taints)
+            if (counted := sorted(filter(self._counts, taints), key=lambda taint: taint.effect))
+        }
+
+    def _counts(self, taint: Taint) -> bool:
+        arguments, names = self.arguments, {taint.key, f"{taint.key}={taint.value}" if taint.value else taint.key}
+        soft = arguments.include_prefer_no_schedule and taint.effect == "PreferNoSchedule"
+        return (
+            (soft or taint.effect == "NoSchedule")
+            and names.isdisjoint(arguments.excluded_taints)
+            and (arguments.included_taints is None or not names.isdisjoint(arguments.included_taints))
+        )

@@ -1,0 +1,110 @@
+"""What the planner asks of a strategy."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+from podwright.model.descheduling.arguments import Arguments
+from podwright.model.pods import Pod
+from podwright.placement.node_table import Mask
+from podwright.rebalance.board import Board, Seat
+from podwright.rebalance.load import Loads
+from podwright.rebalance.obstacle import Obstacle
+from podwright.rebalance.protections import Protections
+
+A_co = TypeVar("A_co", bound=Arguments, covariant=True)
+
+
+class Rank(IntEnum):
+    """A move may set back only what ranks below its own reason, so no two strategies can hand a pod to and fro."""
+
+    BALANCE = 0
+    HARD_SPREAD = 1
+    REQUIREMENT = 2
+    """The pod breaks a rule where it is, or is due for a restart."""
+
+
+class Complaint(NamedTuple):
+    why: str
+    rank: Rank
+
+
+class Objection(NamedTuple):
+    nodes: Mask
+    explain: Callable[[int], str]
+    """Completes "it may land on node-1, ..."."""
+    rank: Rank = Rank.BALANCE
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the strategies of one profile share."""
+
+    profile: str
+    board: Board
+    protections: Protections
+    loads: Loads
+    scope: Mask
+    """The Ready nodes that the policy selects."""
+
+
+class Strategy(Generic[A_co]):
+    """Every answer is for the board as it stands, with the pod in question still in its seat."""
+
+    restarts: ClassVar[bool] = False
+    """Whether the point is a new pod, wherever it lands."""
+    takes_finished_pods: ClassVar[bool] = False
+    wants_new_nodes: ClassVar[bool] = True
+
+    def __init__(self, arguments: A_co, setting: Setting) -> None:
+        self.arguments, self.setting = arguments, setting
+        self.board, self.protections, self.scope = setting.board, setting.protections, setting.scope
+        self.idle: str | None = None
+        """Why the last call of `candidates` had none, where that is not obvious."""
+
+    @property
+    def node_limit(self) -> int | None:
+        return None
+
+    def covers(self, seat: Seat) -> bool:
+        pod = seat.origin
+        row = seat.home if self.takes_finished_pods and not seat.moved else seat.row
+        return (
+            row is not None
+            and bool(self.scope[row])
+            and self.arguments.covers(pod.metadata.namespace, pod.metadata.labels)
+            and self.protections.selects(pod)
+        )
+
+    def candidates(self) -> Iterable[Seat]:
+        """The pods to try, in order. The planner asks for each one's complaint again when its turn comes."""
+        return sorted(self.offenders(), key=self.protections.order)
+
+    def offenders(self) -> list[Seat]:
+        return [seat for seat in self.board.seats if not seat.moved and self.complaint(seat) and self.covers(seat)]
+
+    def complaint(self, seat: Seat) -> Complaint | None:
+        """Why the pod should leave, if it should."""
+        raise NotImplementedError
+
+    def veto(self, seat: Seat) -> Obstacle | None:
+        """Why not to move it, wherever it would land."""
+        return None
+
+    def shortfalls(self, seat: Seat, row: int, replacement: Pod) -> Iterable[Objection]:
+        """The nodes on which the replacement would not answer this strategy's complaint."""
+        return ()
+
+    def harms(self, seat: Seat, row: int, replacement: Pod) -> Iterable[Objection]:
+        """The nodes on which the replacement, whoever moves it, would give this strategy new work."""
+        return ()
+
+    def fullest_first(self, places: Iterable[tuple[Hashable, int, Seat]]) -> Iterator[Seat]:
+        """Takes from whichever place has the most left, given each seat's place and the number of pods there."""
+        taken: dict[Hashable, int] = {}
+        ranked: list[tuple[int, int, Seat]] = []
+        for place, count, seat in sorted(places, key=lambda entry: self.protections.order(entry[2])):
+            taken[place] = taken.get(place, 0) + 1
+            ranked.append((taken[place] - count, len(ranked), seat))
+        return (seat for _, _, seat in sorted(ranked))

@@ -1,0 +1,27 @@
+"""RemovePodsHavingTooManyRestarts."""
+
+from podwright.model.descheduling.arguments import RemovePodsHavingTooManyRestarts
+from podwright.model.words import count_of
+from podwright.rebalance.board import Seat
+from podwright.rebalance.strategies.container_states import reasons, statuses
+from podwright.rebalance.strategies.strategy import Complaint, Rank, Strategy
+
+
+class TooManyRestarts(Strategy[RemovePodsHavingTooManyRestarts]):
+    restarts = takes_finished_pods = True
+
+    def candidates(self) -> list[Seat]:
+        return sorted(self.offenders(), key=lambda seat: -self._restarts(seat))
+
+    def complaint(self, seat: Seat) -> Complaint | None:
+        arguments, pod, count = self.arguments, seat.origin, self._restarts(seat)
+        if seat.moved or count < arguments.pod_restart_threshold:
+            return None
+        states = {pod.status.phase, *reasons(statuses(pod, init=arguments.including_init_containers))}
+        if arguments.states and states.isdisjoint(arguments.states):
+            return None
+        why = f"it has had {count_of(count, 'restart')}; the threshold is {arguments.pod_restart_threshold}"
+        return Complaint(why, Rank.REQUIREMENT)
+
+    def _restarts(self, seat: Seat) -> int:
+        return sum(each.restart_count for each in statuses(seat.origin, init=self.arguments.including_init_containers))

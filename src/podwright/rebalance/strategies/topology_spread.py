@@ -1,0 +1,152 @@
+"""RemovePodsViolatingTopologySpreadConstraint."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from podwright.model.descheduling.arguments import RemovePodsViolatingTopologySpreadConstraint
+from podwright.model.pods import Pod
+from podwright.model.words import count_of
+from podwright.placement.node_table import Column, Mask, Topology
+from podwright.placement.occupancy import Selected
+from podwright.placement.plugins.node_affinity import wanted_nodes
+from podwright.placement.plugins.taint_toleration import REPELLING
+from podwright.placement.shape import PodShape
+from podwright.placement.spread_rules import SpreadRule
+from podwright.rebalance.board import Seat
+from podwright.rebalance.strategies.strategy import Complaint, Objection, Rank, Setting, Strategy
+
+
+@dataclass(frozen=True, eq=False)
+class _Constraint:
+    rule: SpreadRule
+    topology: Topology
+    included: Mask
+    """The nodes that it counts on."""
+    domains: Mask
+    rank: Rank
+
+    @property
+    def max_skew(self) -> int:
+        return self.rule.constraint.max_skew
+
+
+class TopologySpread(Strategy[RemovePodsViolatingTopologySpreadConstraint]):
+    """It counts every matching pod, as the scheduler does, where upstream counts only the evictable ones."""
+
+    def __init__(self, arguments: RemovePodsViolatingTopologySpreadConstraint, setting: Setting) -> None:
+        super().__init__(arguments, setting)
+        self._by_namespace: dict[str, list[_Constraint]] = {}
+        self._by_shape: dict[PodShape, list[_Constraint]] = {}
+
+    def candidates(self) -> Iterator[Seat]:
+        for namespace in sorted({seat.origin.metadata.namespace for seat in self.board.seats}):
+            for constraint in self._in_namespace(namespace):
+                counts, domains = self._counts(constraint), constraint.topology.domains
+                too_full = counts > counts[constraint.domains].min() + constraint.max_skew
+                if too_full.any():
+                    pods = self.board.ledger.view().pods.pods(Selected((constraint.rule.selector,), True))
+                    seats = ((self.board.seat(ref.namespace, ref.name), domains[row]) for ref, row in pods)
+                    yield from self.fullest_first(
+                        (d, int(counts[d]), seat) for seat, d in seats if seat and too_full[d]
+                    )
+
+    def complaint(self, seat: Seat) -> Complaint | None:
+        if seat.row is None:
+            return None
+        for constraint, counts in self._broken(seat, seat.row):
+            topology, selector = constraint.topology, constraint.rule.selector
+            here, fewest = counts[topology.domains[seat.row]], counts[constraint.domains].min()
+            why = (
+                f"{constraint.rule.constraint.topology_key}={topology.value(seat.row)} has {here:g} pods matching "
+                f"{selector} and another has {fewest:g}; maxSkew is {constraint.max_skew}"
+            )
+            return Complaint(why, constraint.rank)
+        return None
+
+    def shortfalls(self, seat: Seat, row: int, replacement: Pod) -> Iterator[Objection]:
+        for constraint, counts in self._broken(seat, row)[:1]:
+            around = counts.take(constraint.topology.domains)
+            yield Objection(~constraint.included, lambda _: "which the spread constraint does not count")
+            yield Objection(around + 1 >= around[row], partial(_crowded, constraint, around))
+
+    def harms(self, seat: Seat, row: int, replacement: Pod) -> Iterator[Objection]:
+        for constraint in self._about(seat):
+            counts, domains = self._counts(constraint), constraint.topology.domains
+            around = counts.take(domains)
+            if constraint.included[row]:
+                counts[domains[row]] -= 1
+            left = counts.take(domains)
+            ceiling = counts[constraint.domains].min() + constraint.max_skew
+            skewed = (left + 1 > ceiling) | (counts.max() > ceiling)
+            less_level = left > (left[row] if constraint.included[row] else ceiling - constraint.max_skew)
+            nodes = constraint.included & skewed & less_level
+            yield Objection(nodes, partial(_crowded, constraint, around), constraint.rank)
+
+    def _broken(self, seat: Seat, row: int) -> list[tuple[_Constraint, Column]]:
+        """The constraints for which the pod's domain is too full, hard ones first."""
+        return [
+            (constraint, counts)
+            for constraint in self._about(seat)
+            if constraint.included[row]
+            and (counts := self._counts(constraint))[constraint.topology.domains[row]]
+            > counts[constraint.domains].min() + constraint.max_skew
+        ]
+
+    def _counts(self, constraint: _Constraint) -> Column:
+        pods = self.board.ledger.view().pods.tally(Selected((constraint.rule.selector,), skip_terminating=True))
+        return constraint.topology.totals(pods * constraint.included)
+
+    def _about(self, seat: Seat) -> list[_Constraint]:
+        """Those that count this pod, be they its own or another pod's."""
+        constraints = self._in_namespace(seat.origin.namespace)
+        if not constraints:
+            return []
+        shape = self.board.shape(seat)
+        if shape not in self._by_shape:
+            self._by_shape[shape] = [each for each in constraints if each.rule.selector.selects_labels(shape.labels)]
+        return self._by_shape[shape]
+
+    def _in_namespace(self, namespace: str) -> list[_Constraint]:
+        if namespace not in self._by_namespace:
+            shapes = dict.fromkeys(
+                self.board.ledger.shape(pod)
+                for pod in self.board.snapshot.in_namespace(Pod, namespace)
+                if pod.spec.topology_spread_constraints and pod.active and self.arguments.covers(namespace, pod.labels)
+            )
+            distinct = {
+                (
+                    each.rule.selector,
+                    each.rule.constraint.topology_key,
+                    each.max_skew,
+                    each.rank,
+                    bytes(each.included),
+                ): each
+                for shape in shapes
+                for each in self._of_shape(shape)
+            }
+            self._by_namespace[namespace] = sorted(distinct.values(), key=lambda each: -each.rank)
+        return self._by_namespace[namespace]
+
+    def _of_shape(self, shape: PodShape) -> Iterator[_Constraint]:
+        state = self.board.ledger.view(shape)
+        spread = state.spread.of(shape)
+        for rule in (*spread.hard, *spread.soft):
+            written = rule.constraint
+            if written.when_unsatisfiable not in (self.arguments.constraints or ("DoNotSchedule",)):
+                continue
+            topology = state.nodes.topology(written.topology_key)
+            included = self.scope & topology.labelled
+            if written.node_affinity_policy != "Ignore":
+                included &= wanted_nodes(state, shape)
+            repelled = state.nodes.untolerated(shape.spec.tolerations, REPELLING)
+            if written.node_taints_policy == "Honor" and repelled is not None:
+                included &= repelled == 0
+            if rule.selector.requirements and included.any():
+                rank = Rank.HARD_SPREAD if written.when_unsatisfiable == "DoNotSchedule" else Rank.BALANCE
+                yield _Constraint(rule, topology, included, topology.totals(included) > 0, rank)
+
+
+def _crowded(constraint: _Constraint, around: Column, row: int) -> str:
+    place = f"{constraint.rule.constraint.topology_key}={constraint.topology.value(row)}"
+    return f"where {place} already has {count_of(int(around[row]), 'pod')} matching {constraint.rule.selector}"

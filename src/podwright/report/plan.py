@@ -1,0 +1,132 @@
+"""A plan, as text and as JSON."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from podwright.model.words import count_of, some_of
+from podwright.report.json_output import render_json
+from podwright.report.terminal import Terminal, plain
+from podwright.results.plan import Landing, Move, NodeLoad, Plan, Refusal
+
+_SHOWN_NODES = 30
+_MARGIN = 14
+
+
+def plan_json(plan: Plan) -> str:
+    return render_json(plan_fields(plan))
+
+
+def plan_fields(plan: Plan) -> dict[str, Any]:
+    return {
+        "moves": list(map(move_fields, plan.moves)),
+        "refusals": list(map(refusal_fields, plan.refusals)),
+        "nodes": [_node_fields(node) for node in plan.nodes],
+        "unverified": [{"what": each.what, "grant": each.grant} for each in plan.unverified],
+        "notes": plan.notes,
+        "open_ended": plan.open_ended,
+    }
+
+
+def move_fields(move: Move) -> dict[str, Any]:
+    details = {"to": list(move.to), "landing": move.landing.value, "why": move.why, "downtime": move.downtime}
+    return _subject(move) | details
+
+
+def refusal_fields(refusal: Refusal) -> dict[str, Any]:
+    return _subject(refusal) | {"reason": refusal.reason, "ground": refusal.ground.value}
+
+
+def plan_text(plan: Plan, terminal: Terminal) -> str:
+    sections = (_moves(plan.moves, terminal), _nodes(plan, terminal), _refusals(plan.refusals, terminal))
+    return "\n\n".join(filter(None, ("\n".join(lines) for lines in (*sections, _summary(plan, terminal)))))
+
+
+def _subject(entry: Move | Refusal) -> dict[str, Any]:
+    return {
+        "pod": str(entry.pod),
+        "workload": str(entry.workload),
+        "from": entry.source,
+        "strategy": entry.strategy,
+        "profile": entry.profile,
+    }
+
+
+def _node_fields(node: NodeLoad) -> dict[str, Any]:
+    used = {"used_before": node.used_before, "used_after": node.used_after} if node.used_before else {}
+    return {"node": node.node, "before": node.before, "after": node.after, **used}
+
+
+def _table(rows: Sequence[Sequence[str]], terminal: Terminal) -> list[str]:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [terminal.paint(lines[0], "bold"), *lines[1:]]
+
+
+def _moves(moves: Sequence[Move], terminal: Terminal) -> Iterator[str]:
+    if not moves:
+        return
+    rows = [(f"{m.pod.namespace}/{m.pod.name}", m.source, _destination(m), m.strategy) for m in moves]
+    header, *lines = _table([("Move", "From", "To", "Strategy"), *rows], terminal)
+    yield header
+    for move, line in zip(moves, lines, strict=True):
+        yield line
+        yield from (terminal.paint(text, "dim") for text in terminal.wrap(move.why, 2))
+        if move.downtime:
+            yield terminal.paint(f"  {move.workload} has no other pod, and is down meanwhile", "yellow")
+
+
+def _destination(move: Move) -> str:
+    if move.landing is Landing.NEEDS_NEW_NODE:
+        return "(a new node)"
+    return some_of(move.to, 2).replace(" and ", " or ") or "(not replaced)"
+
+
+def _nodes(plan: Plan, terminal: Terminal) -> Iterator[str]:
+    """In a large cluster: those that change, and then the fullest."""
+    if not plan.nodes:
+        return
+    ranked = sorted(plan.nodes, key=lambda node: (node.before == node.after, -max(node.before.values())))
+    shown = sorted(ranked[:_SHOWN_NODES], key=lambda node: node.node)
+    requested = list(shown[0].before)
+    used = list(dict.fromkeys(resource for node in shown for resource in node.used_before))
+    rows = [
+        (
+            node.node,
+            *(_change(node.before, node.after, resource) for resource in requested),
+            *(_change(node.used_before, node.used_after, resource) for resource in used),
+        )
+        for node in shown
+    ]
+    header = ("Node", *(r if r == "pods" else f"{r} requested" for r in requested), *(f"{r} used" for r in used))
+    yield from _table([header, *rows], terminal)
+    if hidden := len(plan.nodes) - len(shown):
+        yield f"and {count_of(hidden, 'more node')}; -o json has them all"
+
+
+def _change(before: dict[str, float], after: dict[str, float], resource: str) -> str:
+    if resource not in before:
+        return "   ?"
+    old, new = f"{before[resource]:3.0f}%", f"{after[resource]:3.0f}%"
+    return old if old == new else f"{old} -> {new}"
+
+
+def _refusals(refusals: Sequence[Refusal], terminal: Terminal) -> Iterator[str]:
+    grouped = defaultdict(list)
+    for refusal in refusals:
+        grouped[refusal.strategy, refusal.reason].append(f"{refusal.pod.namespace}/{refusal.pod.name}")
+    if grouped:
+        yield terminal.paint("Not moved", "bold")
+    for (strategy, reason), pods in grouped.items():
+        yield f"{plain(some_of(pods))}  {terminal.paint(strategy, 'dim')}"
+        yield from terminal.wrap(reason, 2)
+
+
+def _summary(plan: Plan, terminal: Terminal) -> Iterator[str]:
+    for gap in plan.unverified:
+        yield from terminal.wrap(f"{gap.what} (grant: {gap.grant})" if gap.grant else gap.what, _MARGIN, "Unverified")
+    for note in plan.notes:
+        yield from terminal.wrap(note, _MARGIN, "Note")
+    counts = f"{count_of(len(plan.moves), 'move')}, {count_of(len(plan.refusals), 'refusal')}."
+    yield counts + (" More moves may follow once these have landed." if plan.open_ended else "")
