@@ -74,7 +74,7 @@ def _fix(obstacle: Obstacle, node: str, short: Sequence[Reason]) -> Fix:
     otherwise = (
         "add a larger node" if reason.needed > reason.allocatable else f"free {lacking} on {node}, or add a node"
     )
-    if any(r.free <= 0 or is_extended(r.resource) for r in short):
+    if not workload.spec.containers or any(r.free <= 0 or is_extended(r.resource) for r in short):
         return Fix(f"{otherwise[0].upper()}{otherwise[1:]}.")
     fitting = some_of(f"{_amount(r, r.free)} {r.resource}" for r in short)
     summary = f"If the pod can do with it, request {fitting}, which fits on {node}. Otherwise {otherwise}."
