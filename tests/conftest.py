@@ -1,8 +1,9 @@
 import pytest
 
 from tests.lab.fixtures import control_plane, namespace, real_cluster, real_namespace, running_lab
+from tests.moves.stage import stage, stage_lab
 
-__all__ = ["control_plane", "namespace", "real_cluster", "real_namespace", "running_lab"]
+__all__ = ["control_plane", "namespace", "real_cluster", "real_namespace", "running_lab", "stage", "stage_lab"]
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -144,6 +144,16 @@ class Api:
             if not again or attempt >= attempts or self._closed.wait(min(pause, _LONGEST_PAUSE)):
                 break
         raise failure
+
+    @contextlib.contextmanager
+    def stream(self, path: str, query: Mapping[str, str | int], timeout: float) -> Iterator[Iterator[bytes]]:
+        """The lines of a watch, as they come. It is tried once: only the caller knows where to go on from."""
+        credential = self._credentials.current() if self._transport.encrypted else Credential()
+        with self._transport.stream(f"{path}?{urlencode(query)}", credential, timeout) as (response, lines):
+            self._date = response.headers.get("Date", self._date)
+            if response.status >= 300:
+                raise ApiError(f"watch {self.server}{path}", response.status, _reason(response))
+            yield lines
 
     def list(self, path: str, convert: Callable[[msgspec.Raw], T]) -> Listing[T]:
         """Every item as of one moment, or an error. `convert` must not keep the Raw, which pins its whole page."""

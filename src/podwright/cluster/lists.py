@@ -54,10 +54,15 @@ def list_kind(api: Api, kind: type[Object], namespace: str, *, keep_text: bool) 
     return result
 
 
+def versions_of(kind: type[Object]) -> tuple[str, ...]:
+    """The groups and versions to try, newest first."""
+    return (kind.api, *_OLDER_APIS.get(kind.__name__, ()))
+
+
 def _list_served_version(
     api: Api, kind: type[Object], namespace: str, keep_text: bool
 ) -> list[Item | Unreadable] | None:
-    for version in (kind.api, *_OLDER_APIS.get(kind.__name__, ())):
+    for version in versions_of(kind):
         intake = Intake(kind, version, keep_text=keep_text)
         try:
             return api.list(path_of(kind, namespace, api=version), intake.take).items

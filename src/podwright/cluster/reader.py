@@ -61,6 +61,16 @@ class _VersionInfo(Struct, frozen=True):
     git_version: str
 
 
+def git_version(api: Api) -> str:
+    """Empty if the account may not ask."""
+    try:
+        return api.request("GET", "/version", msgspec.json.Decoder(_VersionInfo).decode).git_version
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return ""
+
+
 class _Reader:
     def __init__(self, api: Api, namespace: str, warn: Callable[[str], None], keep_text: bool) -> None:
         self._api, self._namespace, self._warn, self._keep_text = api, namespace, warn, keep_text
@@ -72,7 +82,7 @@ class _Reader:
 
     def read(self, diagnose: bool) -> Capture:
         # Alone and first, so that a wrong address or credential fails once, and a plugin can use the terminal.
-        self._git_version = self._read_version()
+        self._git_version = git_version(self._api)
         self._read_namespace()
         self._read_lists(diagnose)
         self._now = self._api.server_time
@@ -94,14 +104,6 @@ class _Reader:
             version=Version.parse(self._git_version),
             logs=self._logs,
         )
-
-    def _read_version(self) -> str:
-        try:
-            return self._api.request("GET", "/version", msgspec.json.Decoder(_VersionInfo).decode).git_version
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return ""
 
     def _read_namespace(self) -> None:
         """Before the lists, so that a typing error costs no download of every pod."""

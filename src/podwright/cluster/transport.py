@@ -85,6 +85,25 @@ class Transport:
             raise self._explain(error, timeout) from None
         return Response(response.status, response.headers, b"".join(chunks))
 
+    @contextlib.contextmanager
+    def stream(self, path: str, credential: Credential, timeout: float) -> Iterator[tuple[Response, Iterator[bytes]]]:
+        """An answer that goes on, as a watch does: its head, and its lines. Only a refusal has its `body`."""
+        try:
+            response = self._pool_for(credential).urlopen(
+                "GET",
+                self.server + path,
+                headers=self._headers(credential),
+                timeout=timeout,
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            with contextlib.closing(response):
+                refusal = response.read(1 << 16, decode_content=True) if response.status >= 300 else b""
+                yield Response(response.status, response.headers, refusal), _lines(response)
+        except urllib3.exceptions.HTTPError as error:
+            raise self._explain(error, timeout) from None
+
     def close(self) -> None:
         if self._pool:
             self._pool.clear()
@@ -138,7 +157,7 @@ class Transport:
             context.load_default_certs()
         if certificate:
             try:
-                with _as_file(certificate) as path:
+                with as_file(certificate) as path:
                     context.load_cert_chain(path, password="")  # Without one, OpenSSL would prompt.
             except ssl.SSLError:
                 raise PodwrightError(f"{origin}: the client certificate and key are not a matching PEM pair") from None
@@ -162,8 +181,18 @@ class Transport:
         return ExchangeError(f"the answer from {place} was cut short: {detail}")
 
 
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    rest = b""
+    while chunk := response.read1(1 << 20, decode_content=True):
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from filter(None, whole)
+    response.release_conn()
+    if rest:
+        yield rest
+
+
 @contextlib.contextmanager
-def _as_file(content: bytes) -> Iterator[str]:
+def as_file(content: bytes) -> Iterator[str]:
     """`ssl` loads a key only from a path. On Linux that needs no disk, and so works on a read-only root."""
     if hasattr(os, "memfd_create"):
         with os.fdopen(os.memfd_create("key"), "wb", buffering=0) as memory:

@@ -1,0 +1,99 @@
+"""A live cluster as Snapshots that cost no request."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from itertools import chain
+from typing import Self
+
+from podwright.cluster.api import Api
+from podwright.cluster.feed import Feed
+from podwright.cluster.reader import git_version
+from podwright.model.coverage import Coverage
+from podwright.model.errors import PodwrightError
+from podwright.model.meta import Object, Version
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+
+_GLANCE = 0.1  # seconds between looks at `stopping`
+
+
+class StaleError(PodwrightError):
+    """The cluster's present state is not known, so nothing may be decided."""
+
+
+class Cache:
+    """Follows `kinds`, and always pods and nodes, while its `with` block lasts. For one reading thread.
+
+    A kind that is denied cluster-wide is followed in `namespace`, if one is given.
+    """
+
+    def __init__(
+        self, api: Api, kinds: Iterable[type[Object]] = (), *, namespace: str = "", warn: Callable[[str], None]
+    ) -> None:
+        self._api = api
+        self._changed = threading.Condition()
+        followed: list[type[Object]] = [Pod, Node, *kinds]
+        self._feeds = [Feed(api, kind, namespace, self._changed, warn) for kind in dict.fromkeys(followed)]
+        self._seen = -1
+        self._latest: Snapshot | None = None
+        self._latest_at = 0.0
+
+    def __enter__(self) -> Self:
+        # Alone and first, so that a wrong address or credential fails at once.
+        self._version = Version.parse(git_version(self._api))
+        self._epoch = (self._api.server_time, time.monotonic())
+        for feed in self._feeds:
+            threading.Thread(target=feed.run, name=f"watch {feed.kind.plural}", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for feed in self._feeds:
+            feed.close()
+
+    @property
+    def down(self) -> str:
+        """Why there is no fresh state right now; empty if there is."""
+        with self._changed:
+            return next(filter(None, (feed.down for feed in self._feeds)), "")
+
+    def snapshot(self, *, patience: float = 0, stopping: Callable[[], bool] = bool) -> Snapshot:
+        """Every kind whole and current, or StaleError.
+
+        It waits for lists that are going well however long they take, and for `patience` seconds if one has failed.
+        """
+        asked = time.monotonic()
+        with self._changed:
+            while behind := [feed for feed in self._feeds if not feed.covers(asked)]:
+                if stopping():
+                    raise StaleError("stopped before the cluster was read")
+                if time.monotonic() - asked >= patience and (failed := [f.failure for f in behind if f.failure]):
+                    raise StaleError(f"the cluster's present state is not known: {failed[0]}")
+                self._changed.wait(_GLANCE)
+            for feed in self._feeds:
+                if feed.kind in (Pod, Node) and not feed.scope:
+                    raise StaleError(f"{self._api.connection.origin} may not list {feed.kind.plural}: {feed.denied}")
+            # An unchanged one keeps its indexes; only its `now` ages.
+            if self._latest is None or self._seen != self._changes or time.monotonic() - self._latest_at > 1:
+                self._latest, self._latest_at, self._seen = self._build(), time.monotonic(), self._changes
+            return self._latest
+
+    def wait_for_change(self, timeout: float) -> bool:
+        """Whether anything has changed since the latest Snapshot. A kind that can't be watched wakes nobody."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self._changes != self._seen, timeout)
+
+    @property
+    def _changes(self) -> int:
+        return sum(feed.changes for feed in self._feeds)
+
+    def _build(self) -> Snapshot:
+        listed = {feed.kind.__name__: feed.scope for feed in self._feeds if feed.scope and not feed.unreadable}
+        denied = {feed.kind.__name__: feed.denied for feed in self._feeds if feed.denied}
+        server_time, then = self._epoch
+        # The server's latest answer corrects our clock where that has stood still, as on a suspended machine.
+        now = max(server_time + timedelta(seconds=int(time.monotonic() - then)), self._api.server_time)
+        objects = chain.from_iterable(feed.objects.values() for feed in self._feeds)
+        return Snapshot(objects, coverage=Coverage(listed, denied), now=now, version=self._version)

@@ -1,0 +1,1 @@
+"""The drop-in descheduler: its loop, leader election, log and endpoints."""

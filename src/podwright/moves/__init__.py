@@ -1,0 +1,1 @@
+"""Makes moves on a live cluster."""

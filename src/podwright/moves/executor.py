@@ -1,0 +1,178 @@
+"""The one executor. It decides when each move is made; a Way decides how, and the caller's `recheck` whether."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from podwright.cluster.cache import Cache, StaleError
+from podwright.model.meta import Ref
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.moves.holds import Holds
+from podwright.moves.way import Flight, Patience, Tell, Way
+from podwright.results.execution import Outcome, Result
+from podwright.results.plan import Move, Refusal
+
+Recheck = Callable[[Move, Snapshot, Sequence[Move]], Move | Refusal]
+"""Judges a move against fresh state, given the moves already begun."""
+
+_TICK = 0.2
+_BREATH = 0.02  # In a large cluster something has always just changed.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8
+# A budget's status lags behind its pods, so its "no" is worth more doubt once this run has moved some.
+_TRIES, _TRIES_AFTER_MOVES = 3, 7
+
+
+@dataclass(eq=False)
+class _Turn:
+    move: Move
+    due: float = 0
+    """When to look at it next. Infinite while it waits for another move to end."""
+    pause: float = _FIRST_PAUSE
+    tries: int = 0
+
+    def put_off(self, now: float) -> None:
+        self.due, self.pause = now + self.pause, min(self.pause * 2, _LONGEST_PAUSE)
+
+
+class Executor:
+    """For one cycle, and one thread. Several calls of `run` share `spent` and `halted`.
+
+    A workload has one move under way at a time. A move of another workload begins once every replacement has a node,
+    since until then nobody knows what room is left.
+    """
+
+    def __init__(
+        self,
+        cache: Cache,
+        way: Way,
+        holds: Holds,
+        *,
+        patience: Patience,
+        tell: Tell,
+        stopping: Callable[[], bool],
+        dry_run: bool = False,
+    ) -> None:
+        self.holds, self.stopping = holds, stopping
+        self.spent: list[Move] = []
+        """The moves begun. Once one has ended, its `to` is where the replacement really landed."""
+        self.halted: dict[Ref, str] = {}
+        """The workloads that this executor moves no more, and why."""
+        self._cache, self._way, self._patience, self._tell, self._dry_run = cache, way, patience, tell, dry_run
+        self._waiting: list[_Turn] = []
+        self._flights: dict[Ref, tuple[Flight, Pod]] = {}
+        self._outcomes: list[Outcome] = []
+        self._blind = 0.0
+        self._last_motion = -math.inf
+
+    def snapshot(self) -> Snapshot:
+        """Fresh state, waiting out an outage. Raises StaleError."""
+        asked = time.monotonic()
+        try:
+            return self._cache.snapshot(patience=self._patience.outage, stopping=self.stopping)
+        finally:
+            # The controllers and the scheduler were as blind, and must not be blamed for it.
+            self._blind += time.monotonic() - asked
+
+    def run(self, moves: Sequence[Move], recheck: Recheck) -> list[Outcome]:
+        """One Outcome for each move, in the order in which they ended."""
+        self._outcomes = []
+        if self._dry_run:  # No recheck: each move counts on the earlier ones, which are not made.
+            for move in moves:
+                self._report(Outcome(move, Result.DRY_RUN, move.why))
+            return self._outcomes
+        self._waiting = [_Turn(move) for move in moves]
+        why = "the run was stopped"
+        try:
+            while (self._waiting or self._flights) and not self.stopping():
+                snapshot = self.snapshot()
+                self._advance_flights(snapshot)
+                if not self._take_a_turn(snapshot, recheck) and (self._waiting or self._flights):
+                    time.sleep(_BREATH)
+                    self._cache.wait_for_change(_TICK)
+        except StaleError as error:
+            why = why if self.stopping() else str(error)
+        finally:
+            while self._flights:
+                self._report(self._flights.popitem()[1][0].abandon(why, self._now))
+            for turn in self._waiting:
+                self._report(Outcome(turn.move, Result.STOPPED, why))
+        return self._outcomes
+
+    @property
+    def _now(self) -> float:
+        return time.monotonic() - self._blind
+
+    def _advance_flights(self, snapshot: Snapshot) -> None:
+        for workload, (flight, pod) in list(self._flights.items()):
+            if outcome := flight.advance(snapshot, self._now):
+                del self._flights[workload]
+                self._last_motion = self._now
+                if outcome.result.holds_workload:
+                    outcome = replace(outcome, hold=self.holds.place(outcome, pod, snapshot))
+                self.spent = [move for move in self.spent if move.uid != outcome.move.uid]
+                if outcome.evicted or outcome.result is Result.UNCONFIRMED:
+                    self.spent.append(replace(outcome.move, to=(outcome.node,)) if outcome.node else outcome.move)
+                self._report(outcome)
+                for turn in self._waiting:
+                    if turn.due == math.inf:
+                        turn.due = 0
+
+    def _take_a_turn(self, snapshot: Snapshot, recheck: Recheck) -> bool:
+        """Looks at the first move that may go now, if there is one."""
+        if not all(flight.placed for flight, _ in self._flights.values()):
+            return False
+        busy, now = set(self._flights), self._now
+        for turn in self._waiting:
+            if turn.move.workload not in busy and (turn.due <= now or (turn.due == math.inf and not busy)):
+                outcome = self._try(turn, snapshot, recheck, others_first=bool(busy))
+                if outcome:
+                    self._waiting.remove(turn)
+                    self._report(outcome)
+                return True
+            busy.add(turn.move.workload)
+        return False
+
+    def _try(self, turn: _Turn, snapshot: Snapshot, recheck: Recheck, *, others_first: bool) -> Outcome | None:
+        move = turn.move
+        pod = snapshot.get(Pod, move.pod.namespace, move.pod.name)
+        if pod is None or pod.metadata.uid != move.uid or pod.terminating:
+            return Outcome(move, Result.SKIPPED, "the pod has gone by itself")
+        if reason := self.halted.get(move.workload) or self.holds.known(snapshot).get(move.workload):
+            return Outcome(move, Result.SKIPPED, reason)
+        verdict = recheck(move, snapshot, self.spent)
+        if isinstance(verdict, Refusal):
+            if verdict.transient and (self._flights or self._now - self._last_motion < self._patience.schedule):
+                turn.put_off(self._now)
+            elif others_first:  # The plan judged it with those finished.
+                turn.due = math.inf
+            else:
+                return Outcome(move, Result.SKIPPED, verdict.reason)
+            return None
+        if self.stopping() or self._cache.down:  # On a large cluster the check takes a while.
+            return None
+        return self._begin(turn, verdict, pod, snapshot)
+
+    def _begin(self, turn: _Turn, move: Move, pod: Pod, snapshot: Snapshot) -> Outcome | None:
+        begun = self._way.begin(move, pod, snapshot, self._now, self._tell)
+        if not isinstance(begun, Outcome):
+            self._waiting.remove(turn)
+            self._flights[move.workload] = begun, pod
+            self.spent.append(move)
+            return None
+        if begun.evicted:
+            self.spent.append(move)
+        turn.tries += 1
+        if begun.result is Result.BLOCKED and turn.tries < (_TRIES_AFTER_MOVES if self.spent else _TRIES):
+            turn.put_off(self._now)
+            return None
+        return begun
+
+    def _report(self, outcome: Outcome) -> None:
+        if outcome.result.trouble:
+            self.halted.setdefault(outcome.move.workload, f"the move of {outcome.move.pod.name} did not succeed")
+        self._outcomes.append(outcome)
+        self._tell(outcome)
