@@ -44,6 +44,8 @@ class Seat:
     """None once it is evicted and nothing replaces it."""
     row: int | None
     """None while it takes no room: it has finished, is gone, or waits for a node."""
+    shape: PodShape | None = None
+    """Kept here by `Board.shape`."""
 
     @property
     def moved(self) -> bool:
@@ -65,6 +67,8 @@ class Board:
         self.sampling = Sampling(self.nodes)
         self.followers: list[Callable[[Seat, int, int], None]] = []
         """Each is told the row and +1 or -1 whenever a seat takes up or gives back room."""
+        self.state = object()
+        """A new token whenever a seat changes, so that what is worked out from the seats can be kept until then."""
         self.seats: list[Seat] = []
         self.unscheduled: list[Seat] = []
         self.leaving: dict[int, list[Pod]] = defaultdict(list)
@@ -87,7 +91,9 @@ class Board:
         return [seat for seat in self.seats_of(self.snapshot.pods_on(self.nodes.names[row])) if not seat.moved]
 
     def shape(self, seat: Seat) -> PodShape:
-        return self.ledger.shape(seat.pod or seat.origin)
+        if seat.shape is None:
+            seat.shape = self.ledger.shape(seat.pod or seat.origin)
+        return seat.shape
 
     def workload(self, pod: Pod) -> Workload:
         """Worked out one namespace at a time, so that checking one move does not pay for the whole cluster."""
@@ -135,19 +141,21 @@ class Board:
     def trial(self) -> Iterator[None]:
         """Undoes on exit whatever was changed inside, on the Ledger too."""
         self._undo.append([])
+        state = self.state
         try:
             with self.ledger.trial():
                 yield
         finally:
             for earlier in reversed(self._undo.pop()):
                 self._mark(*earlier)
+            self.state = state
 
     def _mark(self, seat: Seat, pod: Pod | None, row: int | None) -> None:
         for follower in self.followers:
             for place, sign in ((seat.row, -1), (row, 1)):
                 if place is not None:
                     follower(seat, place, sign)
-        seat.pod, seat.row = pod, row
+        seat.pod, seat.row, seat.shape, self.state = pod, row, None, object()
 
     def _enter(self, pod: Pod) -> None:
         meta, row, finished = pod.metadata, self.nodes.rows.get(pod.spec.node_name), pod.finished

@@ -22,6 +22,16 @@ class Disruptions:
     def obstacle(self, seat: Seat) -> Obstacle | None:
         return self._by_budget(seat) or self._as_last_ready(seat)
 
+    def obstacle_beside(self, seat: Seat, *, past_zero: bool) -> Obstacle | None:
+        """For a pod whose replacement comes first. Both count as healthy then, so a budget need only be met now."""
+        if not past_zero and (budget := self.zero_budget(seat.origin)):
+            reason = f"PodDisruptionBudget {budget.name} has maxUnavailable: 0, which asks for it to be left alone"
+            return Obstacle(Ground.BUDGET, reason)
+        return self._by_budget(seat, extra=1)
+
+    def zero_budget(self, pod: Pod) -> PodDisruptionBudget | None:
+        return next((budget for budget in self.budgets_of(pod) if budget.spec.max_unavailable in (0, "0%")), None)
+
     def is_only_pod(self, seat: Seat) -> bool:
         """Whether evicting it takes its workload down until the replacement is Ready."""
         return len(self._board.crew(self._board.workload(seat.origin))) == 1 and seat.ready
@@ -45,8 +55,8 @@ class Disruptions:
             return Obstacle(Ground.LAST_READY, reason, transient=True)
         return None
 
-    def _by_budget(self, seat: Seat) -> Obstacle | None:
-        """As the eviction API decides."""
+    def _by_budget(self, seat: Seat, extra: int = 0) -> Obstacle | None:
+        """As the eviction API decides, with `extra` more healthy pods."""
         pod = seat.origin
         if pod.finished or pod.status.phase == "Pending" or not (budgets := self.budgets_of(pod)):
             return None
@@ -62,14 +72,14 @@ class Disruptions:
         healthy = sum(each.ready for each in seats)
         if not seat.ready and healthy >= desired > 0:
             return None
-        if healthy <= desired:
+        if healthy + extra <= desired:
             reason = (
                 f"PodDisruptionBudget {budget.name} allows no disruption: it needs {desired} Ready and has {healthy}"
             )
             return Obstacle(Ground.BUDGET, reason, transient=desired < expected)
         lost = sum(each.origin.ready and not each.ready for each in seats)
         if reported and (
-            status.disruptions_allowed <= lost or 0 < status.observed_generation < budget.metadata.generation
+            status.disruptions_allowed + extra <= lost or 0 < status.observed_generation < budget.metadata.generation
         ):
             return Obstacle(
                 Ground.BUDGET, f"PodDisruptionBudget {budget.name} allows no disruption now", transient=True

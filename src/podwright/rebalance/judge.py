@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
+
 from podwright.model.descheduling.arguments import Arguments
 from podwright.model.descheduling.policy import Policy
 from podwright.model.descheduling.selector_syntax import parse_selector
@@ -14,8 +16,8 @@ from podwright.placement.node_table import Mask, Rows
 from podwright.placement.verdicts import Fits
 from podwright.rebalance.board import Board, Seat
 from podwright.rebalance.caps import Caps
-from podwright.rebalance.disruption import Disruptions
-from podwright.rebalance.landing import Landings, Outcome
+from podwright.rebalance.courses import Courses, Manner
+from podwright.rebalance.landing import Outcome
 from podwright.rebalance.load import Loads
 from podwright.rebalance.obstacle import Obstacle
 from podwright.rebalance.protections import Protections
@@ -43,14 +45,13 @@ class Judge:
         policy: Policy,
         *,
         usage: Usage | None,
-        allow_pending: bool,
+        manner: Manner,
         held: Mapping[Ref, str],
         spent: Sequence[Move],
     ) -> None:
         self.board, self.ties, self.loads = board, Ties(board), Loads(board, usage, spent)
         self.scope = board.ready_nodes & self._selected(policy.node_selector or "")
-        self._held, self._caps, self._disruptions = held, Caps(policy, spent), Disruptions(board)
-        self._landings = Landings(board, allow_pending=allow_pending)
+        self._held, self._caps, self._courses = held, Caps(policy, spent), Courses(board, manner)
         self._in_flux = bool(board.leaving)
         self.strategies = sorted(self._strategies(policy), key=lambda each: each.arguments.point == "balance")
         """In the order of a cycle: every profile's `deschedule` list, and then every profile's `balance` list."""
@@ -70,9 +71,7 @@ class Judge:
         if not pod.finished and (reason := self._held.get(self.board.workload(pod).ref)) is not None:
             return Obstacle(Ground.HELD, reason)
         names = (pod.namespace, pod.spec.node_name, strategy.setting.profile, strategy.arguments.name)
-        return (
-            self._caps.obstacle(*names, strategy.node_limit) or self._disruptions.obstacle(seat) or strategy.veto(seat)
-        )
+        return self._caps.obstacle(*names, strategy.node_limit) or self._courses.obstacle(seat) or strategy.veto(seat)
 
     def approve(self, strategy: AnyStrategy, seat: Seat, complaint: Complaint) -> Approval | Obstacle:
         outcome = self._outcome(strategy, seat)
@@ -84,23 +83,10 @@ class Judge:
                 detail = other.reason if isinstance(other, Obstacle) else "whether it fits"
                 return Obstacle(Ground.TIE, f"it depends on where earlier pods land: {detail}", transient=True)
             elsewhere.append(other)
-        rows = dict.fromkeys(row for each in (outcome, *elsewhere) for row in each.rows.tolist())
-        pod = seat.origin
-        move = Move(
-            pod=pod.ref,
-            uid=pod.metadata.uid,
-            workload=self.board.workload(pod).ref,
-            source=pod.spec.node_name,
-            to=tuple(self.board.nodes.names[row] for row in sorted(rows)),
-            strategy=strategy.arguments.name,
-            profile=strategy.setting.profile,
-            why=complaint.why,
-            landing=outcome.landing,
-            restart=strategy.restarts,
-            replaced=outcome.replacement is not None,
-            downtime=self._disruptions.is_only_pod(seat),
-        )
-        return Approval(move, outcome, elsewhere)
+        rows = [row for each in (outcome, *elsewhere) for row in each.rows.tolist()]
+        names = {"strategy": strategy.arguments.name, "profile": strategy.setting.profile}
+        move = self._courses.move(seat, outcome, rows, why=complaint.why, **names)
+        return Approval(msgspec.structs.replace(move, restart=strategy.restarts), outcome, elsewhere)
 
     def commit(self, seat: Seat, approval: Approval) -> None:
         outcome = approval.outcome
@@ -110,42 +96,30 @@ class Judge:
             self.admit_waiting()
 
     def refusal(self, strategy: AnyStrategy, seat: Seat, obstacle: Obstacle) -> Refusal:
-        return Refusal(
-            pod=seat.origin.ref,
-            workload=self.board.workload(seat.origin).ref,
-            source=seat.origin.spec.node_name,
-            strategy=strategy.arguments.name,
-            profile=strategy.setting.profile,
-            reason=obstacle.reason,
-            ground=obstacle.ground,
-            transient=obstacle.transient,
-        )
+        return self._courses.refusal(seat, obstacle, strategy=strategy.arguments.name, profile=strategy.setting.profile)
 
     def _outcome(self, strategy: AnyStrategy, seat: Seat) -> Outcome | Obstacle:
         complaint = strategy.complaint(seat)
         if complaint is None:
             return Obstacle(Ground.USELESS, "there may be no need to move it")
-        outcome = self._landings.after_eviction(seat)
+        screen = partial(self._objection, strategy, seat, complaint)
+        outcome = self._landings.after_eviction(seat, screen)
         if isinstance(outcome, Obstacle) or seat.row is None:
             return outcome
-        if outcome.replacement is None:
-            if strategy.restarts and self.board.workload(seat.origin).kind == "DaemonSet":
-                return Obstacle(Ground.NO_FIT, "its DaemonSet would not put another pod on that node")
-            return outcome
-        if outcome.landing is Landing.NEEDS_NEW_NODE:
-            return outcome if strategy.wants_new_nodes else Obstacle(Ground.USELESS, "it would need a new node")
-        if strategy.restarts:
-            return outcome
-        return self._objection(strategy, seat, seat.row, complaint, outcome.replacement, outcome.rows) or outcome
+        if outcome.landing is Landing.NEEDS_NEW_NODE and not strategy.wants_new_nodes:
+            return Obstacle(Ground.USELESS, "it would need a new node")
+        if outcome.replacement is None and strategy.restarts and self.board.workload(seat.origin).kind == "DaemonSet":
+            return Obstacle(Ground.NO_FIT, "its DaemonSet would not put another pod on that node")
+        return outcome
 
     def _objection(
-        self, strategy: AnyStrategy, seat: Seat, row: int, complaint: Complaint, replacement: Pod, likely: Rows
+        self, strategy: AnyStrategy, seat: Seat, complaint: Complaint, replacement: Pod, likely: Rows
     ) -> Obstacle | None:
+        if strategy.restarts or (row := seat.row) is None:
+            return None
         if row in likely:
             how = "would" if len(likely) == 1 else "may"
-            return Obstacle(
-                Ground.USELESS, f"the scheduler {how} put its replacement back on {seat.origin.spec.node_name}"
-            )
+            return Obstacle(Ground.USELESS, f"its replacement {how} land on {seat.origin.spec.node_name} again")
         if reason := self._first(likely, (*self._fence(strategy), *strategy.shortfalls(seat, row, replacement))):
             return Obstacle(Ground.USELESS, reason)
         for other in self.strategies:
@@ -180,7 +154,7 @@ class Judge:
 
     def _strategies(self, policy: Policy) -> Iterator[AnyStrategy]:
         for profile in policy.profiles:
-            protections = Protections(self.board, self._disruptions, profile.evictor)
+            protections = Protections(self.board, self._courses.disruptions, profile.evictor)
             setting = Setting(profile.name, self.board, protections, self.loads, self.scope)
             for arguments in profile.strategies:
                 yield STRATEGY_FOR[type(arguments)](arguments, setting)

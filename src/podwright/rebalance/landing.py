@@ -1,7 +1,7 @@
 """Where an evicted pod's replacement will land. It knows nothing of policies."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -10,7 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from podwright.model.pods import Pod
+from podwright.model.policies import ResourceQuota
 from podwright.model.words import count_of, some_of
+from podwright.model.workload import TEMPLATE_HASH
 from podwright.placement.admission import missing_classes
 from podwright.placement.limit_ranges import limit_violations
 from podwright.placement.node_table import HOSTNAME, Rows
@@ -25,12 +27,12 @@ from podwright.rebalance.obstacle import Obstacle
 from podwright.rebalance.replacement import Replacements
 from podwright.rebalance.sampling import ALWAYS_SCORED
 from podwright.rebalance.waiting import waiting_seats
-from podwright.results.plan import Ground, Landing
+from podwright.results.plan import Ground, Landing, WayName
 
 _NOWHERE: Rows = np.zeros(0, np.intp)
 _ANY_MOMENT = datetime(2000, 1, 1, tzinfo=UTC)
 _PREEMPTIONS_TRIED = 20
-_CAUSED_BY_PODS = frozenset(
+CAUSED_BY_PODS = frozenset(
     {
         *(Cause.RESOURCE, Cause.POD_LIMIT, Cause.HOST_PORT, Cause.DISK_CONFLICT, Cause.READ_WRITE_ONCE_POD),
         *(Cause.ATTACH_LIMIT, Cause.TOPOLOGY_SPREAD, Cause.POD_ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY),
@@ -44,6 +46,17 @@ class Outcome:
     replacement: Pod | None
     rows: Rows
     """Every node that it is likely to land on, the likeliest first."""
+    way: WayName = WayName.EVICT
+    why_evict: str = ""
+    steered: bool = False
+
+
+Screen = Callable[[Pod, Rows], Obstacle | None]
+"""The caller's objection, if any, to a replacement that lands on one of these nodes."""
+
+
+def _accept(replacement: Pod, rows: Rows) -> None:
+    return None
 
 
 class Landings:
@@ -52,8 +65,8 @@ class Landings:
         self._replacements = Replacements(board.snapshot)
         self._explained: dict[PodShape, str] = {}
 
-    def after_eviction(self, seat: Seat) -> Outcome | Obstacle:
-        """For a pod that has not moved yet. The board is left as it was.
+    def after_eviction(self, seat: Seat, screen: Screen = _accept) -> Outcome | Obstacle:
+        """For a pod that has not moved yet. The board is as it was when `screen` is called, and afterwards.
 
         The replacement is normally scheduled while the old pod is Terminating and still holds its room. If it does
         not fit then, or the old pod is quick, it is scheduled with the old pod gone. Both count as likely.
@@ -64,7 +77,7 @@ class Landings:
         if replacement is None or seat.row is None:
             return Outcome(Landing.NOT_NEEDED, None, _NOWHERE)
         if workload.kind == "DaemonSet":
-            return self._of_daemon(seat, replacement, seat.row)
+            return self._of_daemon(seat, replacement, seat.row, screen)
         if refused := self._refused_for_good(replacement):
             return refused
         shape = self._ledger.shape(replacement)
@@ -73,6 +86,8 @@ class Landings:
         if isinstance(early, Obstacle):
             return early
         found = [board.sampling.likely(early)] if isinstance(early, Fits) else []
+        if found and (unwanted := screen(replacement, found[0])):
+            return unwanted
         for late in self._once_gone(seat, shape, seat.row, contested=not found):
             if isinstance(late, Obstacle):
                 return late
@@ -82,7 +97,50 @@ class Landings:
         rows = np.array(list(dict.fromkeys(np.concatenate(found).tolist())), np.intp)
         if len(down := rows[~board.ready_nodes.take(rows)]):
             return Obstacle(Ground.NO_FIT, f"it may land on {board.nodes.names[down[0]]}, which is not Ready")
-        return Outcome(Landing.FITS, replacement, rows)
+        screened = isinstance(early, Fits) and len(rows) == len(found[0])
+        return (None if screened else screen(replacement, rows)) or Outcome(Landing.FITS, replacement, rows)
+
+    def beside(self, seat: Seat, *, away: bool) -> Outcome | Obstacle:
+        """For a Deployment's running pod that is released first, and evicted once its replacement is Ready.
+
+        The scheduler counts the old pod when it places the new one. The result must still be lawful without it.
+        """
+        board, pod, node = self._board, seat.origin, seat.origin.spec.node_name
+        replacement = self._replacements.of(pod, board.workload(pod))
+        if replacement is None:
+            return Obstacle(Ground.UNKNOWN, "nothing would replace it")
+        if refused := self._refused_for_good(replacement):
+            return refused
+        shape = self._ledger.shape(replacement)
+        labels = {key: value for key, value in pod.labels.items() if key != TEMPLATE_HASH}
+        with self._ledger.trial():
+            self._ledger.remove(pod)
+            self._ledger.add(replace(pod, metadata=replace(pod.metadata, labels=labels)), node)
+            if full := next((charge for charge in self._ledger.quota_charges(shape) if not charge.room), None):
+                return Obstacle(Ground.NOT_ADMITTED, f"the quota has no room for one more pod ({full})")
+            verdict = self._fit(shape, seat)
+        if isinstance(verdict, Obstacle):
+            return verdict
+        if isinstance(verdict, NoFit):
+            if self._allow_pending and not self._tied_to_a_node(shape):
+                return Outcome(Landing.NEEDS_NEW_NODE, replacement, _NOWHERE, WayName.REPLACEMENT_FIRST)
+            return Obstacle(Ground.NO_FIT, "it fits nowhere while this pod still runs")
+        rows = board.sampling.likely(verdict)
+        with board.trial():
+            board.reseat(seat, None, None)
+            afterwards = self._ledger.fit(shape)
+        lawful = set(afterwards.feasible) if isinstance(afterwards, Fits) else set()
+        for row in rows.tolist():
+            name = board.nodes.names[row]
+            if (away and name == node) or not board.ready_nodes[row]:
+                return Obstacle(
+                    Ground.USELESS, f"it may land on {name}{'' if name == node else ', which is not Ready'}"
+                )
+            if name not in lawful:
+                return Obstacle(
+                    Ground.USELESS, f"on {name} it would break its spread or affinity once this pod has gone"
+                )
+        return Outcome(Landing.FITS, replacement, rows, WayName.REPLACEMENT_FIRST)
 
     def _while_terminating(self, seat: Seat, shape: PodShape, row: int) -> Fits | NoFit | Obstacle | None:
         """None when a quota keeps the replacement from being made that early."""
@@ -117,20 +175,22 @@ class Landings:
             admitted.append(seat.origin)
         return admitted
 
-    def _of_daemon(self, seat: Seat, replacement: Pod, row: int) -> Outcome | Obstacle:
+    def _of_daemon(self, seat: Seat, replacement: Pod, row: int, screen: Screen) -> Outcome | Obstacle:
         """Its controller makes a new pod for the same node, unless the node no longer qualifies."""
         shape = self._ledger.shape(replacement)
         repelled = self._board.nodes.untolerated(shape.spec.tolerations, REPELLING)
         if not wanted_nodes(self._ledger.view(shape), shape)[row] or (repelled is not None and repelled[row]):
             return Outcome(Landing.NOT_NEEDED, None, _NOWHERE)
-        node = self._board.nodes.names[row]
+        node, rows = self._board.nodes.names[row], np.array([row], np.intp)
+        if unwanted := screen(replacement, rows):
+            return unwanted
         pinned = self._ledger.shape(replace(replacement, spec=replace(replacement.spec, node_name=node)))
         for verdict in self._once_gone(seat, pinned, row, contested=True):
             if isinstance(verdict, Obstacle):
                 return verdict
             if isinstance(verdict, NoFit):
                 return Obstacle(Ground.NO_FIT, f"its replacement won't fit on {node}: {verdict.rejected[node][0]}")
-        return Outcome(Landing.NOT_NEEDED, replacement, np.array([row], np.intp))
+        return Outcome(Landing.NOT_NEEDED, replacement, rows)
 
     def _fit(self, shape: PodShape, seat: Seat) -> Fits | NoFit | Obstacle:
         verdict = self._ledger.fit(shape)
@@ -153,7 +213,7 @@ class Landings:
 
     def _victims(self, shape: PodShape, verdict: NoFit, own: Seat) -> Iterator[tuple[str, list[Pod]]]:
         for node, reasons in verdict.rejected.items():
-            if all(reason.cause in _CAUSED_BY_PODS for reason in reasons):
+            if all(reason.cause in CAUSED_BY_PODS for reason in reasons):
                 pods = (seat.origin for seat in self._board.residents(self._board.nodes.rows[node]) if seat is not own)
                 if lower := [pod for pod in pods if (pod.spec.priority or 0) < shape.priority]:
                     yield node, lower
@@ -166,6 +226,8 @@ class Landings:
         return None
 
     def _over_quota(self, shape: PodShape) -> Obstacle | None:
+        if not self._board.snapshot.in_namespace(ResourceQuota, shape.namespace):
+            return None
         for charge in self._ledger.quota_charges(shape):
             if not charge.room:
                 return Obstacle(Ground.NOT_ADMITTED, f"its replacement would be refused: without it, {charge}")

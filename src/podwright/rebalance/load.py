@@ -21,6 +21,7 @@ class Load:
         self._board = board
         self.known: Mask = board.nodes.everywhere
         """The nodes that there are figures for."""
+        self._kept: dict[str, tuple[object, Column, Column]] = {}
 
     def used(self, resource: str) -> Column:
         return self._board.requested(resource)
@@ -30,13 +31,17 @@ class Load:
 
     def weight(self, seat: Seat, pod: Pod) -> Weight | None:
         """What the seat's pod, or its replacement, adds to a node. None if that is not known."""
-        return self._board.ledger.shape(pod).requests | {"pods": 1}
+        shape = self._board.shape(seat) if pod is seat.pod else self._board.ledger.shape(pod)
+        return shape.requests | {"pods": 1}
 
     def percent(self, resource: str, added: float = 0) -> Column:
         """0 on a node that does not have the resource."""
-        capacity = self.capacity(resource)
-        share = np.zeros(len(capacity))
-        return np.divide((self.used(resource) + added) * 100, capacity, out=share, where=capacity > 0)
+        kept = self._kept.get(resource)
+        if kept is None or kept[0] is not self._board.state:
+            capacity = self.capacity(resource)
+            divisor = np.where(capacity > 0, capacity, np.inf) if kept is None else kept[2]
+            kept = self._kept[resource] = (self._board.state, self.used(resource) * 100 / divisor, divisor)
+        return (self.used(resource) + added) * 100 / kept[2] if added else kept[1]
 
 
 class _Measured(Load):

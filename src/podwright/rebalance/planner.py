@@ -12,14 +12,17 @@ from podwright.model.snapshot import Snapshot
 from podwright.model.words import count_of
 from podwright.placement.profile import Profile
 from podwright.rebalance.board import Board, Seat
+from podwright.rebalance.courses import Manner
 from podwright.rebalance.gaps import unverified
 from podwright.rebalance.judge import AnyStrategy, Approval, Judge
 from podwright.rebalance.node_loads import requested_percentages, used_percentages
 from podwright.rebalance.obstacle import Obstacle
 from podwright.rebalance.sampling import ALWAYS_SCORED
-from podwright.results.plan import Ground, Landing, Move, NodeLoad, Plan, Refusal
+from podwright.results.plan import Landing, Move, NodeLoad, Plan, Refusal
 
 _MOST_ROUNDS = 10
+_MOST_LANDINGS = 5000
+"""No further round begins once this many have been judged."""
 _PATIENCE = 3
 """In a large cluster: after this many like pods in a row have found no good landing, the rest are not tried."""
 
@@ -30,6 +33,7 @@ def plan(
     *,
     usage: Usage | None = None,
     allow_pending: bool = False,
+    manner: Manner | None = None,
     profiles: Sequence[Profile] = (),
     held: Mapping[Ref, str] | None = None,
     spent: Sequence[Move] = (),
@@ -42,7 +46,9 @@ def plan(
     `namespace` limits which pods may move.
     """
     board = Board(snapshot, profiles)
-    judge = Judge(board, policy, usage=usage, allow_pending=allow_pending, held=held or {}, spent=spent)
+    judge = Judge(
+        board, policy, usage=usage, manner=manner or Manner(allow_pending=allow_pending), held=held or {}, spent=spent
+    )
     before, used_before = requested_percentages(judge.loads, policy), used_percentages(judge.loads)
     search = _Search(judge, namespace)
     if (count := np.count_nonzero(judge.scope)) < 2:
@@ -70,6 +76,7 @@ def recheck(
     *,
     usage: Usage | None = None,
     allow_pending: bool = False,
+    manner: Manner | None = None,
     profiles: Sequence[Profile] = (),
     held: Mapping[Ref, str] | None = None,
     spent: Sequence[Move] = (),
@@ -78,10 +85,12 @@ def recheck(
     board = Board(snapshot, profiles)
     seat = board.seat(move.pod.namespace, move.pod.name)
     if seat is None or seat.origin.metadata.uid != move.uid or seat.origin.spec.node_name != move.source:
-        return _outdated(move, "the pod is gone, or is on its way out")
-    judge = Judge(board, policy, usage=usage, allow_pending=allow_pending, held=held or {}, spent=spent)
+        return move.outdated("the pod is gone, or is on its way out")
+    judge = Judge(
+        board, policy, usage=usage, manner=manner or Manner(allow_pending=allow_pending), held=held or {}, spent=spent
+    )
     judge.admit_waiting()
-    answer: Move | Refusal = _outdated(move, "there is no longer a reason to move it")
+    answer: Move | Refusal = move.outdated("there is no longer a reason to move it")
     for strategy in judge.strategies:  # Profiles need not have distinct names.
         named = (strategy.setting.profile, strategy.arguments.name) == (move.profile, move.strategy)
         if named and strategy.covers(seat) and (complaint := strategy.complaint(seat)):
@@ -92,44 +101,35 @@ def recheck(
     return answer
 
 
-def _outdated(move: Move, reason: str) -> Refusal:
-    return Refusal(
-        pod=move.pod,
-        workload=move.workload,
-        source=move.source,
-        strategy=move.strategy,
-        profile=move.profile,
-        reason=reason,
-        ground=Ground.OUTDATED,
-    )
-
-
 class _Search:
     """One move can clear the way for another, so the strategies take turns until a whole round adds nothing."""
 
     def __init__(self, judge: Judge, namespace: str | None) -> None:
         self._judge, self._namespace = judge, namespace
         self._obstacles: dict[AnyStrategy, dict[Seat, Obstacle]] = {}
-        self._cut_short = False
+        self._landings, self._cut_short = 0, False
         self.moves: list[Move] = []
 
     def run(self) -> None:
         self._judge.admit_waiting()
         strategies, quiet_turns = self._judge.strategies, 0
-        for strategy in strategies * _MOST_ROUNDS:
-            planned = len(self.moves)
-            self._obstacles[strategy] = dict(self._take_turn(strategy))
-            quiet_turns = quiet_turns + 1 if len(self.moves) == planned else 0
-            if quiet_turns == len(strategies):
-                return
-        self._cut_short = bool(strategies)
+        for _ in range(_MOST_ROUNDS):
+            for strategy in strategies:
+                planned = len(self.moves)
+                self._obstacles[strategy] = dict(self._take_turn(strategy))
+                quiet_turns = quiet_turns + 1 if len(self.moves) == planned else 0
+                if quiet_turns == len(strategies):
+                    return
+            if self._landings >= _MOST_LANDINGS:
+                break
+        self._cut_short = True
 
     def refusals(self) -> list[Refusal]:
         return [
             self._judge.refusal(strategy, seat, obstacle)
             for strategy, obstacles in self._obstacles.items()
             for seat, obstacle in obstacles.items()
-            if not seat.moved
+            if not seat.moved and (not self._cut_short or strategy.complaint(seat))
         ]
 
     def was_idle(self, strategy: AnyStrategy) -> bool:
@@ -163,6 +163,7 @@ class _Search:
             if impatient and failures[kind] >= _PATIENCE and not strategy.restarts:
                 yield seat, last[kind]
                 continue
+            self._landings += 1
             verdict = judge.approve(strategy, seat, complaint)
             if isinstance(verdict, Approval):
                 judge.commit(seat, verdict)

@@ -16,8 +16,6 @@ from podwright.rebalance.disruption import Disruptions
 
 EVICT = "descheduler.alpha.kubernetes.io/evict"
 PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
-_MIRROR = "kubernetes.io/config.mirror"
-_CONFIG_SOURCE = "kubernetes.io/config.source"
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
 
 
@@ -59,7 +57,7 @@ class Protections:
 
     def _all_reasons(self, pod: Pod) -> Iterator[str]:
         annotations, arguments = pod.metadata.annotations, self.arguments
-        if _MIRROR in annotations or annotations.get(_CONFIG_SOURCE, "api") != "api":
+        if pod.static:
             yield "it is a static pod, which only its kubelet can remove"
         if self._namespace_is_unknown(pod):
             yield f"namespaceLabelSelector needs the labels of namespace {pod.namespace}, which are not known"

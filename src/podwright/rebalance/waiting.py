@@ -14,7 +14,7 @@ _MOST_SHAPES = 20
 def waiting_seats(board: Board) -> Iterator[tuple[Seat, Rows]]:
     """Those that fit, with their likely nodes, in the scheduler's order. The caller seats each before the next."""
     hopeless: set[PodShape] = set()
-    for seat in sorted(board.unscheduled, key=_queue_order):
+    for seat in queued(board):
         if seat.row is not None or (shape := board.shape(seat)) in hopeless:
             continue
         verdict = board.ledger.refit(seat.origin)
@@ -24,6 +24,10 @@ def waiting_seats(board: Board) -> Iterator[tuple[Seat, Rows]]:
             hopeless.add(shape)
             if len(hopeless) >= _MOST_SHAPES:
                 return
+
+
+def queued(board: Board) -> list[Seat]:
+    return sorted(board.unscheduled, key=_queue_order)
 
 
 def _queue_order(seat: Seat) -> tuple[bool, int]:

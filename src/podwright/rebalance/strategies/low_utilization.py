@@ -32,6 +32,7 @@ class LowUtilization(Strategy[LowNodeUtilization]):
         self._load: Load = found or loads.requested
         self._judged = self.scope & self._load.known & (found is not None)
         self._receivers: Mask | None = None
+        self._means: dict[str, tuple[object, float]] = {}
 
     @property
     def node_limit(self) -> int | None:
@@ -50,9 +51,11 @@ class LowUtilization(Strategy[LowNodeUtilization]):
             return
         size = np.sum([self._load.used(r) for r in {"cpu", "memory", "pods", *self.arguments.thresholds}], axis=0)
         for row in sorted(np.flatnonzero(over).tolist(), key=lambda row: -size[row]):
-            if not self._has_room(receivers):
-                return
-            yield from sorted(self.board.residents(row), key=self.protections.order)
+            for seat in sorted(self.board.residents(row), key=self.protections.order):
+                if self.complaint(seat):
+                    if not self._has_room(receivers):
+                        return
+                    yield seat
 
     def complaint(self, seat: Seat) -> Complaint | None:
         if seat.pod is None or seat.row is None or not self._judged[seat.row]:
@@ -93,7 +96,11 @@ class LowUtilization(Strategy[LowNodeUtilization]):
         return ((r, self._load.percent(r, weight[r])) for r in self.arguments.thresholds if weight.get(r))
 
     def _mean(self, resource: str) -> float:
-        return float(self._load.percent(resource)[self._judged].mean())
+        state, mean = self._means.get(resource, (None, 0.0))
+        if state is not self.board.state:
+            mean = float(self._load.percent(resource)[self._judged].mean())
+            self._means[resource] = (self.board.state, mean)
+        return mean
 
     def _target(self, resource: str) -> float:
         target = self.arguments.target_thresholds[resource]

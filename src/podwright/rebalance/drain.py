@@ -1,0 +1,95 @@
+"""The plan of `podwright drain`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from podwright.model.pods import Pod
+from podwright.model.selectors import LabelSelector
+from podwright.model.snapshot import Snapshot
+from podwright.model.words import some_of
+from podwright.placement.profile import Profile
+from podwright.rebalance.board import Seat
+from podwright.rebalance.courses import Manner
+from podwright.rebalance.departures import Departures
+from podwright.rebalance.obstacle import Obstacle
+from podwright.results.plan import Ground, Plan, Refusal
+
+STRATEGY = "Drain"
+
+
+@dataclass(frozen=True)
+class Drain:
+    """kubectl drain's choices."""
+
+    nodes: tuple[str, ...]
+    ignore_daemonsets: bool = False
+    delete_emptydir_data: bool = False
+    force: bool = False
+    pod_selector: LabelSelector | None = None
+
+    def pods(self, snapshot: Snapshot) -> list[Pod]:
+        """Those that must have gone for the drain to be over, terminating ones included."""
+        return [pod for pod in self._selected(snapshot) if not self.leaves(pod)]
+
+    def leaves(self, pod: Pod) -> bool:
+        return pod.static or (self.ignore_daemonsets and _is_daemon(pod))
+
+    def left(self, snapshot: Snapshot) -> list[Pod]:
+        return [pod for pod in self._selected(snapshot) if self.leaves(pod)]
+
+    def objection(self, pod: Pod, has_controller: bool) -> str | None:
+        if pod.finished:
+            return None
+        reasons = [
+            _is_daemon(pod) and "its DaemonSet would put it back; --ignore-daemonsets leaves it where it is",
+            not has_controller and not self.force and "no controller would replace it; --force deletes it",
+            any(volume.empty_dir for volume in pod.spec.volumes)
+            and not (self.delete_emptydir_data or _is_daemon(pod))
+            and "its emptyDir data would be lost; --delete-emptydir-data accepts that",
+        ]
+        return ". Also, ".join(reason for reason in reasons if reason) or None
+
+    def _selected(self, snapshot: Snapshot) -> Iterator[Pod]:
+        for pod in snapshot.all(Pod):
+            if pod.spec.node_name in self.nodes and (
+                self.pod_selector is None or self.pod_selector.matches(pod.labels)
+            ):
+                yield pod
+
+
+def plan_drain(snapshot: Snapshot, drain: Drain, profiles: Sequence[Profile], manner: Manner) -> Plan:
+    """The drain can finish if there is no refusal."""
+    departures = Departures(snapshot, profiles, manner, STRATEGY)
+    board = departures.board
+    for node in drain.nodes:
+        if node in board.nodes.rows:
+            board.ledger.cordon(node)
+    departures.admit_waiting()
+    blocked, waiting = [], []
+    for seat in board.seats_of(drain.pods(snapshot)):
+        if reason := drain.objection(seat.origin, board.workload(seat.origin).kind != "Pod"):
+            blocked.append(departures.refuse(seat, Obstacle(Ground.PROTECTED, reason)))
+        else:
+            waiting.append(seat)
+
+    def order(seat: Seat) -> tuple[bool, bool, float, str]:
+        # Unready pods go first, since budgets may wait for them. Then the large ones, while there is most room.
+        requests, room = board.shape(seat).requests, board.ledger.allocatable(seat.origin.spec.node_name)
+        share = max((amount / room[name] for name, amount in requests.items() if room.get(name)), default=0)
+        return not seat.origin.finished, seat.origin.ready, -share, seat.origin.name
+
+    waiting.sort(key=order)
+    # One move can clear the way for another, as with pod affinity.
+    while True:
+        verdicts = {seat: departures.take(seat, f"{seat.origin.spec.node_name} is being drained") for seat in waiting}
+        refused = {seat: verdict for seat, verdict in verdicts.items() if isinstance(verdict, Refusal)}
+        if len(refused) in (0, len(waiting)):
+            break
+        waiting = list(refused)
+    left = [f"{pod.namespace}/{pod.name}" for pod in drain.left(snapshot)]
+    notes = [f"DaemonSets' and static pods stay: {some_of(left)}"] if left else []
+    return departures.plan([*blocked, *refused.values()], notes)
+
+
+def _is_daemon(pod: Pod) -> bool:
+    return not pod.finished and pod.controller is not None and pod.controller.kind == "DaemonSet"

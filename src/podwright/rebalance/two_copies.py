@@ -1,0 +1,75 @@
+"""Whether a pod and its replacement may run side by side, as far as their specs and owners say."""
+
+from collections.abc import Iterator
+
+from podwright.lifecycle.rollout import rollout_limits, strategy_type
+from podwright.model.controllers import Deployment
+from podwright.model.network import Service
+from podwright.model.pods import Pod
+from podwright.model.policies import PodDisruptionBudget
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import PersistentVolumeClaim
+from podwright.model.workload import TEMPLATE_HASH, Workload
+
+OPT_OUT = "podwright.io/replacement-first"
+
+
+def why_not_side_by_side(pod: Pod, workload: Workload, snapshot: Snapshot) -> str | None:
+    return next(_reasons(pod, workload, snapshot), None)
+
+
+def _reasons(pod: Pod, workload: Workload, snapshot: Snapshot) -> Iterator[str]:
+    owner = workload.object
+    if not isinstance(owner, Deployment):
+        known = {
+            "StatefulSet": "a StatefulSet has only one pod of each name",
+            "Deployment": "its Deployment can't be read",
+            "Pod": "no controller would replace it",
+        }
+        yield known.get(workload.kind, f"only a Deployment can release a pod, and its owner is a {workload.kind}")
+        return
+    if any(meta.annotations.get(OPT_OUT) == "false" for meta in (pod.metadata, owner.metadata)):
+        yield f'it has the annotation {OPT_OUT}: "false"'
+    if not pod.ready:
+        yield "it is not Ready, so there is nothing to keep up"
+    limits = rollout_limits(workload, owner.replicas)
+    if limits is None or not limits.surge:
+        yield f"its strategy ({'maxSurge: 0' if limits else strategy_type(workload)}) allows no extra pod"
+    own = next((rs for rs in workload.replica_sets if pod.controller and rs.name == pod.controller.name), None)
+    if own is None or TEMPLATE_HASH not in pod.labels:
+        yield "its ReplicaSet can't be read"
+    unseen = 0 < owner.status.observed_generation < owner.metadata.generation
+    if workload.old_pods or any(rs.replicas for rs in workload.replica_sets if rs is not own) or unseen:
+        yield "a rollout is in progress"
+    yield from _by_volumes(pod, snapshot)
+    yield from _by_selectors(pod, snapshot)
+
+
+def _by_volumes(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
+    for volume in pod.spec.volumes:
+        if source := volume.persistent_volume_claim:
+            claim = snapshot.get(PersistentVolumeClaim, pod.namespace, source.claim_name)
+            if claim is None:
+                yield f"the access mode of its claim {source.claim_name} is not known"
+            elif claim.single_node:
+                yield f"its claim {claim.name} is {claim.spec.access_modes[0]}"
+        elif (
+            volume.aws_elastic_block_store
+            or volume.azure_disk
+            or volume.gce_persistent_disk
+            or volume.iscsi
+            or volume.rbd
+        ):
+            yield f"its disk {volume.name} attaches to one node at a time"
+
+
+def _by_selectors(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
+    """Releasing a pod takes its pod-template-hash away, and it must go on being selected."""
+    released = {key: value for key, value in pod.labels.items() if key != TEMPLATE_HASH}
+    if "Service" in snapshot.coverage.denied and not snapshot.coverage.complete(Service, pod.namespace):
+        yield "Services can't be read, so it is not known that they would go on selecting it"
+    selecting: list[Service | PodDisruptionBudget] = [*snapshot.in_namespace(Service, pod.namespace)]
+    selecting += snapshot.in_namespace(PodDisruptionBudget, pod.namespace)
+    for each in selecting:
+        if each.selects(pod.labels) and not each.selects(released):
+            yield f"{each.kind} {each.name} selects on {TEMPLATE_HASH}, which releasing it would remove"

@@ -1,0 +1,59 @@
+"""Plans played out on random clusters, with the Ledger as the scheduler and ties broken at random."""
+
+import os
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.placement.ledger import Ledger
+from podwright.placement.verdicts import Fits
+from podwright.rebalance.planner import plan, recheck
+from podwright.results.plan import Move
+from tests.rebalance.clusters import NOW, snapshot
+from tests.rebalance.drifted import drifted_cluster
+
+SEEDS = range(int(os.environ.get("PODWRIGHT_SEEDS", "60")))
+
+
+def evict(cluster, move, random):
+    """The cluster afterwards, and where the replacement landed. The old pod is slow to go, or quick."""
+    old = cluster.get(Pod, move.pod.namespace, move.pod.name)
+    others = [found for found in cluster if found is not old]
+    stateful = move.workload.kind == "StatefulSet"
+    name = old.name if stateful else f"{old.name}x"
+    new = replace(old, metadata=replace(old.metadata, name=name, uid=f"{old.metadata.uid}x"))
+    leaving = replace(old, metadata=replace(old.metadata, deletion_timestamp=NOW))
+    for lingering in ([leaving] if not stateful and random.random() < 0.7 else [], []):
+        ledger = Ledger(Snapshot([*others, *lingering]))
+        if isinstance(verdict := ledger.fit(ledger.shape(new)), Fits):
+            node = random.choice(verdict.likely)
+            return Snapshot([*others, replace(new, spec=replace(new.spec, node_name=node))], now=NOW), node
+    pytest.fail(f"{move} strands its pod")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_played_plan_leaves_nothing_to_plan_unless_it_said_that_it_might(seed):
+    trees, policy = drifted_cluster(seed)
+    cluster, random = snapshot(*trees), Random(seed)
+    result = plan(cluster, policy)
+    for _ in range(5):
+        for move in result.moves:
+            fresh = recheck(move, cluster, policy)
+            if not isinstance(fresh, Move):
+                assert result.open_ended, fresh
+                continue
+            cluster, node = evict(cluster, fresh, random)
+            assert node != move.source
+            assert node in fresh.to
+        earlier, result = result, plan(cluster, policy)
+        assert earlier.open_ended or not result.moves
+    assert not result.moves
+
+
+def test_the_random_clusters_give_every_placement_strategy_work_and_most_plans_are_final():
+    plans = [plan(snapshot(*trees), policy) for trees, policy in map(drifted_cluster, range(60))]
+    assert len({move.strategy for each in plans for move in each.moves}) >= 6
+    assert sum(bool(each.moves) and not each.open_ended for each in plans) >= 20
