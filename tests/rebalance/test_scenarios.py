@@ -31,8 +31,17 @@ def test_the_plan_has_the_moves_that_are_due_and_no_more(name):
     result = json.loads(rebalance(name, "-o", "json"))
     assert expected["min"] <= len(result["moves"]) <= expected["max"]
     assert all(move["landing"] == "fits" and move["to"] and move["from"] not in move["to"] for move in result["moves"])
-    assert name.startswith(("useful", "outage")) or result["refusals"]
     assert all(refusal["pod"].startswith("Pod/") and refusal["reason"] for refusal in result["refusals"])
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_evictions_alone_make_the_moves_that_are_due_and_the_harmful_ones_are_refused(name):
+    expected = json.loads((FOLDER / name / "expect.json").read_text())["moves"]
+    result = plan(
+        read_files([FOLDER / name / "cluster.json"]).snapshot, load_policy(str(FOLDER / name / "policy.yaml"))
+    )
+    assert len(result.moves) == expected["min"]
+    assert bool(result.refusals) == name.startswith(("loop", "pending"))
 
 
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "pending-quota"])
@@ -46,7 +55,8 @@ def test_nodes_and_pods_alone_give_the_same_moves(name):
 
 def test_the_text_shows_moves_utilisation_before_and_after_and_refusals():
     text = " ".join(rebalance("pending-one-free-slot").split())
-    assert "node-1 node-2 RemovePodsViolatingNodeTaints it does not tolerate the taint" in text
+    assert "lj5wm node-1 node-2 " in text
+    assert "RemovePodsViolatingNodeTaints it does not tolerate the taint" in text
     assert "node-1 75% -> 50%" in text
     assert "its replacement fits on no node: not enough cpu" in text
     assert text.endswith("1 move, 2 refusals.")
