@@ -74,7 +74,11 @@ def service(name="web", ports=None, **spec):
 
 
 def autoscaler(least=2, most=10, name="web", **spec):
-    target = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": least, "maxReplicas": most}
+    target = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+        "minReplicas": least,
+        "maxReplicas": most,
+    }
     return thing("HorizontalPodAutoscaler", name, spec=target | spec)
 
 

@@ -106,8 +106,9 @@ def test_live_check_names_each_cause_a_snapshot_agrees_and_the_fixes_work(real_c
     assert "no database at postgres://shop:[redacted]@db" in json.dumps(by_name["crash"])
     mended = ("storm", "slow", "tcp", "port", "path", "hostport")
     for name in mended:
-        for command in filter(None, (by_name[name]["fix"]["command"], by_name[name]["fix"]["then"])):
-            lab.kubectl(*shlex.split(command)[1:])
+        lab.kubectl(*shlex.split(by_name[name]["fix"]["command"])[1:])
     for name in mended[1:]:
         rolled_out(name)
     lab.wait_until(lambda: ("storm", "node-admission-storm") not in causes(findings()), "the storm to end", timeout=60)
+    assert "Deployment" in podwright(*shlex.split(by_name["storm"]["fix"]["then"])[1:])
+    assert podwright("sweep", "-n", namespace) == "Nothing to sweep.\n"

@@ -66,6 +66,19 @@ def check(snapshot: Snapshot, *, silences: Sequence[Silence] = (), only: Collect
     return CheckResult([f for group in groups for f in group], list(dict.fromkeys(skipped)), len(judged), silenced)
 
 
+def findings_from(problems: Sequence[tuple[str, Problem]], ref: Ref, context: Context) -> list[Finding]:
+    """For problems that were measured on one container, each with its rule's id. The gravest of a rule is kept."""
+    entries: dict[str, _Entry] = {}
+    for rule_id, problem in sorted(problems, key=lambda found: found[1].severity.rank):
+        entries.setdefault(rule_id, _Entry(rule_id, problem))
+    return [
+        _finding(entry, ref, None if entry is root else root.rule, context)
+        for root, symptoms in _fold(list(entries.values()))
+        for entry in (root, *symptoms)
+        if not any(_is_silenced(judged, ref, (), context) for judged in (root, entry))
+    ]
+
+
 def _is_silenced(entry: _Entry, ref: Ref, silences: Sequence[Silence], context: Context) -> bool:
     fix = entry.problem.fix
     return is_silenced(entry.rule, [ref, fix.target] if fix and fix.target else [ref], silences, context)

@@ -12,7 +12,20 @@ from podwright import __version__
 from podwright.cli.console import EXIT_FAILED, complain
 from podwright.model.errors import PodwrightError
 
-_COMMANDS = ("check", "explain", "snapshot", "fit", "rebalance", "convert")
+_COMMANDS = (
+    "check",
+    "explain",
+    "snapshot",
+    "fit",
+    "rebalance",
+    "move",
+    "drain",
+    "sweep",
+    "drill",
+    "try",
+    "descheduler",
+    "convert",
+)
 _EXIT_INTERRUPTED = 130
 
 

@@ -37,8 +37,10 @@ def evict(
     grace_seconds: int | None = None,
     version: Version | None = None,
 ) -> Reply:
-    """Asks once: a second try has to be judged against the cluster as it is by then."""
-    options: dict[str, Any] = {"preconditions": {"uid": pod.metadata.uid}}
+    """Asks once, for just this version of the pod: a second try must be judged against the cluster as it is then."""
+    options: dict[str, Any] = {
+        "preconditions": {"uid": pod.metadata.uid, "resourceVersion": pod.metadata.resource_version}
+    }
     if grace_seconds is not None:
         options["gracePeriodSeconds"] = grace_seconds
     body = {

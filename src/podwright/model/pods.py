@@ -1,5 +1,6 @@
 """Pods: their spec and their status."""
 
+import re
 from typing import ClassVar
 
 from msgspec import field
@@ -8,6 +9,10 @@ from podwright.model.containers import ConfigRef, Container, ResourceList, Resou
 from podwright.model.meta import Object, ObjectMeta, Status, Struct, Time
 from podwright.model.scheduling import Affinity, Toleration, TopologySpreadConstraint
 from podwright.model.volumes import Volume
+
+_REJECTED = re.compile(
+    r"OutOf.+|NodeAffinity|NodePorts|NodeName|Taint.*|UnexpectedAdmissionError|.*AffinityError|PodOS.+"
+)
 
 
 class Named(Struct, frozen=True):
@@ -154,6 +159,23 @@ class Pod(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def static(self) -> bool:
+        """Whether it only mirrors a pod that its kubelet runs from a file."""
+        annotations = self.metadata.annotations
+        return (
+            "kubernetes.io/config.mirror" in annotations
+            or annotations.get("kubernetes.io/config.source", "api") != "api"
+        )
+
+    @property
+    def rejected(self) -> bool:
+        """Whether its kubelet refused to run it."""
+        status = self.status
+        return status.phase == "Failed" and bool(
+            _REJECTED.fullmatch(status.reason) or status.message.startswith("Pod was rejected")
+        )
 
     @property
     def active(self) -> bool:

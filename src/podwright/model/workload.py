@@ -20,6 +20,7 @@ from podwright.model.controllers import (
 )
 from podwright.model.kinds import kind_for
 from podwright.model.meta import Labels, Object, Ref
+from podwright.model.move_record import record_of
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod, PodSpec, PodTemplate
 from podwright.model.selectors import LabelSelector
@@ -169,7 +170,9 @@ def workloads(snapshot: Snapshot) -> list[Workload]:
             tops[part.ref] = part
     for pod in snapshot.all(Pod):
         owner = _owner(pod)
-        if owner is None:
+        if owner is None and (record := record_of(pod)):
+            owner = Ref("Deployment", pod.namespace, record.deployment)
+        elif owner is None:
             owner = pod.ref
             tops[owner] = pod
         elif owner not in tops:

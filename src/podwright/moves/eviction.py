@@ -26,11 +26,12 @@ class Eviction:
     grace_seconds: int | None = None
     """In place of the pod's own grace period."""
 
+    def annotations(self, move: Move) -> dict[str, str]:
+        trigger = "/".join(filter(None, (move.profile, move.strategy)))
+        return {"reason": f"triggered by {trigger}: {move.why}", "requested-by": self.requested_by}
+
     def begin(self, move: Move, pod: Pod, snapshot: Snapshot, now: float, tell: Tell) -> Flight | Outcome:
-        annotations = {
-            "reason": f"triggered by {move.profile}/{move.strategy}: {move.why}",
-            "requested-by": self.requested_by,
-        }
+        annotations = self.annotations(move)
         reply = evict(
             self.api, pod, annotations=annotations, grace_seconds=self.grace_seconds, version=snapshot.version
         )
@@ -65,7 +66,7 @@ class _Evicting:
             self.placed = True
             return self._once_landed(new, now)
         # A pod that waits for an autoscaler is competing for no room that exists.
-        self.placed = self._move.landing is Landing.NEEDS_NEW_NODE and bool(new and _unschedulable(new))
+        self.placed = self._move.landing is Landing.NEEDS_NEW_NODE and bool(new and unschedulable(new))
         if new is None and self._succession.unwanted(snapshot):
             return self._end(Result.EVICTED, "its owner wants no new pod any more", now)
         return self._while_unplaced(old, new, now)
@@ -94,7 +95,7 @@ class _Evicting:
             return None
         if new is None:
             return self._end(Result.MISSING, f"no replacement appeared in {duration(limit)}", now)
-        cause = _unschedulable(new) or "the scheduler has said nothing about it"
+        cause = unschedulable(new) or "the scheduler has said nothing about it"
         return self._end(Result.PENDING, f"{new.name} is still Pending after {duration(limit)}: {cause}", now)
 
     def _once_landed(self, new: Pod, now: float) -> Outcome | None:
@@ -127,6 +128,6 @@ class _Evicting:
         return Outcome(self._move, result, detail, self._evicted, ref, node, seconds)
 
 
-def _unschedulable(pod: Pod) -> str:
+def unschedulable(pod: Pod) -> str:
     condition = pod.status.condition("PodScheduled")
     return (condition.message or condition.reason) if condition and not condition.holds else ""

@@ -12,6 +12,7 @@ from podwright.model.meta import Ref
 from podwright.model.pods import Pod
 from podwright.model.snapshot import Snapshot
 from podwright.moves.holds import Holds
+from podwright.moves.limits import Allowance
 from podwright.moves.way import Flight, Patience, Tell, Way
 from podwright.results.execution import Outcome, Result
 from podwright.results.plan import Move, Refusal
@@ -55,7 +56,11 @@ class Executor:
         tell: Tell,
         stopping: Callable[[], bool],
         dry_run: bool = False,
+        allowance: Allowance | None = None,
+        heeds_holds: bool = True,
     ) -> None:
+        """Without `heeds_holds` it neither obeys holds nor places them, as befits a move that a person asks for."""
+        self._allowance, self._heeds_holds = allowance, heeds_holds
         self.holds, self.stopping = holds, stopping
         self.spent: list[Move] = []
         """The moves begun. Once one has ended, its `to` is where the replacement really landed."""
@@ -111,7 +116,7 @@ class Executor:
             if outcome := flight.advance(snapshot, self._now):
                 del self._flights[workload]
                 self._last_motion = self._now
-                if outcome.result.holds_workload:
+                if outcome.result.holds_workload and self._heeds_holds:
                     outcome = replace(outcome, hold=self.holds.place(outcome, pod, snapshot))
                 self.spent = [move for move in self.spent if move.uid != outcome.move.uid]
                 if outcome.evicted or outcome.result is Result.UNCONFIRMED:
@@ -123,7 +128,8 @@ class Executor:
 
     def _take_a_turn(self, snapshot: Snapshot, recheck: Recheck) -> bool:
         """Looks at the first move that may go now, if there is one."""
-        if not all(flight.placed for flight, _ in self._flights.values()):
+        at_once = self._allowance.limits.at_once if self._allowance else None
+        if len(self._flights) == at_once or not all(flight.placed for flight, _ in self._flights.values()):
             return False
         busy, now = set(self._flights), self._now
         for turn in self._waiting:
@@ -141,7 +147,9 @@ class Executor:
         pod = snapshot.get(Pod, move.pod.namespace, move.pod.name)
         if pod is None or pod.metadata.uid != move.uid or pod.terminating:
             return Outcome(move, Result.SKIPPED, "the pod has gone by itself")
-        if reason := self.halted.get(move.workload) or self.holds.known(snapshot).get(move.workload):
+        held = self.holds.known(snapshot) if self._heeds_holds else {}
+        limited = self._allowance.objection(move, pod, snapshot) if self._allowance else None
+        if reason := self.halted.get(move.workload) or held.get(move.workload) or limited:
             return Outcome(move, Result.SKIPPED, reason)
         verdict = recheck(move, snapshot, self.spent)
         if isinstance(verdict, Refusal):
@@ -161,6 +169,8 @@ class Executor:
         if not isinstance(begun, Outcome):
             self._waiting.remove(turn)
             self._flights[move.workload] = begun, pod
+            if self._allowance:
+                self._allowance.spend(move, pod)
             self.spent.append(move)
             return None
         if begun.evicted:

@@ -98,12 +98,12 @@ class Holds:
     def place(self, outcome: Outcome, pod: Pod, snapshot: Snapshot) -> str:
         """Says how long the hold lasts and how to end it. `pod` is the one that was moved."""
         workload = outcome.move.workload
-        until, unready = _now(snapshot) + _LENGTH, outcome.result is Result.NOT_READY
+        until, unready = _now(snapshot) + _LENGTH, outcome.result is Result.NOT_READY and outcome.evicted
         hold = _Hold(_VERSION, str(workload), _revision(pod), until, outcome.detail, unready)
         span = f"{workload} is left alone " + ("until its pods are Ready" if unready else "for 24 h")
         kind = next((kind for kind in _OWNERS if kind.__name__ == workload.kind), None)
         owner = snapshot.get(kind, workload.namespace, workload.name) if kind else None
-        note = f"not moving any more of its pods: after {pod.name} was moved, {outcome.detail}"
+        note = f"not moving any more of its pods: in the move of {pod.name}, {outcome.detail}"
         notice = Notice(workload, "MovesHeld", note, owner.metadata.uid if owner else "", warning=True)
         if owner and self._annotate(owner, hold):
             self._recorder.record(notice)

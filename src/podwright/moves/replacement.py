@@ -12,7 +12,7 @@ class Succession:
 
     def __init__(self, old: Pod, snapshot: Snapshot) -> None:
         self.old = old
-        self._family = _family(old)
+        self._family = family_of(old)
         self._earlier = {pod.metadata.uid for pod in self._relatives(snapshot)}
         self._chosen = ""
 
@@ -42,7 +42,7 @@ class Succession:
         return owner.spec.replicas is not None and own >= owner.spec.replicas
 
     def _relatives(self, snapshot: Snapshot) -> list[Pod]:
-        return [pod for pod in snapshot.in_namespace(Pod, self.old.namespace) if _family(pod) == self._family]
+        return [pod for pod in snapshot.in_namespace(Pod, self.old.namespace) if family_of(pod) == self._family]
 
     def _fits(self, pod: Pod) -> bool:
         if pod.terminating or pod.status.phase == "Failed":
@@ -52,7 +52,7 @@ class Succession:
         return self._family[0] != "DaemonSet" or pod.spec.node_name == self.old.spec.node_name
 
 
-def _family(pod: Pod) -> tuple[str, str]:
+def family_of(pod: Pod) -> tuple[str, str]:
     """Mid-rollout, a Deployment may make the replacement through another of its ReplicaSets."""
     owner = pod.controller
     if owner is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from podwright.model.move_record import is_moving, steering_taint
 from podwright.rebalance.board import Board, Seat
 from podwright.rebalance.disruption import Disruptions
-from podwright.rebalance.landing import Landings, Outcome
+from podwright.rebalance.landing import Landings, Outcome, Screen, accept
 from podwright.rebalance.obstacle import Obstacle
 from podwright.rebalance.two_copies import why_not_side_by_side
 from podwright.results.plan import Ground, Move, Refusal, WayName
@@ -26,6 +26,9 @@ class Manner:
     allow_pending: bool = False
     past_zero_budgets: bool = False
     """Whether to go on under `maxUnavailable: 0`, which a replacement-first move keeps to the letter."""
+
+
+ONLY_EVICT = Manner()
 
 
 class Courses:
@@ -47,7 +50,7 @@ class Courses:
             return self.disruptions.obstacle_beside(seat, past_zero=self._manner.past_zero_budgets)
         return self._against_eviction(seat, self._why_evict(seat))
 
-    def outcome(self, seat: Seat, *, away: bool = True) -> Outcome | Obstacle:
+    def outcome(self, seat: Seat, screen: Screen = accept, *, away: bool = True) -> Outcome | Obstacle:
         """For a seat without an `obstacle`. `away`: the replacement is meant for another node."""
         steered = away and self._manner.steer and seat.row is not None and not self._board.nodes.unschedulable[seat.row]
         why = self._why_evict(seat)
@@ -55,9 +58,9 @@ class Courses:
             if self._manner.replacement_first and not why:
                 beside = self._landings.beside(seat, away=away)
                 if isinstance(beside, Outcome):
-                    return replace(beside, steered=steered)
+                    return screen(beside.replacement or seat.origin, beside.rows) or replace(beside, steered=steered)
                 why = beside.reason
-            outcome = self._landings.after_eviction(seat)
+            outcome = self._landings.after_eviction(seat, screen)
         if isinstance(outcome, Obstacle):
             return outcome
         return self._against_eviction(seat, why) or replace(

@@ -25,7 +25,7 @@ DEFAULT_POLICY = Policy(
                     evictable_namespaces=_SYSTEM,
                 ),
             ),
-            DefaultEvictor(min_replicas=2, no_eviction_policy="Mandatory"),
+            DefaultEvictor(no_eviction_policy="Mandatory"),
         ),
     )
 )

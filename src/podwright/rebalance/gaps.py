@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from podwright.model.descheduling.policy import Policy
 from podwright.model.kinds import group_of
 from podwright.model.meta import Object
-from podwright.model.network import Service
+from podwright.model.network import EndpointSlice, Service
 from podwright.model.nodes import Namespace, Node, PriorityClass, RuntimeClass
 from podwright.model.pods import Pod
 from podwright.model.policies import LimitRange, PodDisruptionBudget, ResourceQuota
@@ -23,6 +23,8 @@ KINDS_NEEDED: tuple[type[Object], ...] = (
     *_STORAGE,
 )
 """Only the first two are indispensable."""
+KINDS_FOR_HANDOVER: tuple[type[Object], ...] = (*KINDS_NEEDED, EndpointSlice)
+"""A replacement-first move also waits for endpoints."""
 
 
 def unverified(snapshot: Snapshot, policy: Policy) -> Iterator[Unverified]:
@@ -31,6 +33,7 @@ def unverified(snapshot: Snapshot, policy: Policy) -> Iterator[Unverified]:
     gaps: list[tuple[tuple[type[Object], ...], str]] = [
         (OWNER_KINDS, "owners' templates can't be read, so a replacement is taken to be like the pod that it replaces"),
         ((PodDisruptionBudget,), "disruption budgets can't be read; the eviction API still enforces them"),
+        ((EndpointSlice,), "endpoints can't be read, so a replacement is taken to serve once it is Ready"),
         (_ADMISSION, "a quota or a LimitRange may refuse a replacement"),
     ]
     if any(volume.persistent_volume_claim or volume.ephemeral for p in snapshot.all(Pod) for volume in p.spec.volumes):

@@ -103,7 +103,7 @@ class Judge:
         if complaint is None:
             return Obstacle(Ground.USELESS, "there may be no need to move it")
         screen = partial(self._objection, strategy, seat, complaint)
-        outcome = self._landings.after_eviction(seat, screen)
+        outcome = self._courses.outcome(seat, screen, away=not strategy.restarts)
         if isinstance(outcome, Obstacle) or seat.row is None:
             return outcome
         if outcome.landing is Landing.NEEDS_NEW_NODE and not strategy.wants_new_nodes:

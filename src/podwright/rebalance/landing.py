@@ -55,7 +55,7 @@ Screen = Callable[[Pod, Rows], Obstacle | None]
 """The caller's objection, if any, to a replacement that lands on one of these nodes."""
 
 
-def _accept(replacement: Pod, rows: Rows) -> None:
+def accept(replacement: Pod, rows: Rows) -> None:
     return None
 
 
@@ -65,7 +65,7 @@ class Landings:
         self._replacements = Replacements(board.snapshot)
         self._explained: dict[PodShape, str] = {}
 
-    def after_eviction(self, seat: Seat, screen: Screen = _accept) -> Outcome | Obstacle:
+    def after_eviction(self, seat: Seat, screen: Screen = accept) -> Outcome | Obstacle:
         """For a pod that has not moved yet. The board is as it was when `screen` is called, and afterwards.
 
         The replacement is normally scheduled while the old pod is Terminating and still holds its room. If it does

@@ -12,7 +12,7 @@ from podwright.model.snapshot import Snapshot
 from podwright.model.words import count_of
 from podwright.placement.profile import Profile
 from podwright.rebalance.board import Board, Seat
-from podwright.rebalance.courses import Manner
+from podwright.rebalance.courses import ONLY_EVICT, Manner
 from podwright.rebalance.gaps import unverified
 from podwright.rebalance.judge import AnyStrategy, Approval, Judge
 from podwright.rebalance.node_loads import requested_percentages, used_percentages
@@ -32,8 +32,7 @@ def plan(
     policy: Policy,
     *,
     usage: Usage | None = None,
-    allow_pending: bool = False,
-    manner: Manner | None = None,
+    manner: Manner = ONLY_EVICT,
     profiles: Sequence[Profile] = (),
     held: Mapping[Ref, str] | None = None,
     spent: Sequence[Move] = (),
@@ -46,9 +45,7 @@ def plan(
     `namespace` limits which pods may move.
     """
     board = Board(snapshot, profiles)
-    judge = Judge(
-        board, policy, usage=usage, manner=manner or Manner(allow_pending=allow_pending), held=held or {}, spent=spent
-    )
+    judge = Judge(board, policy, usage=usage, manner=manner, held=held or {}, spent=spent)
     before, used_before = requested_percentages(judge.loads, policy), used_percentages(judge.loads)
     search = _Search(judge, namespace)
     if (count := np.count_nonzero(judge.scope)) < 2:
@@ -75,8 +72,7 @@ def recheck(
     policy: Policy,
     *,
     usage: Usage | None = None,
-    allow_pending: bool = False,
-    manner: Manner | None = None,
+    manner: Manner = ONLY_EVICT,
     profiles: Sequence[Profile] = (),
     held: Mapping[Ref, str] | None = None,
     spent: Sequence[Move] = (),
@@ -86,9 +82,7 @@ def recheck(
     seat = board.seat(move.pod.namespace, move.pod.name)
     if seat is None or seat.origin.metadata.uid != move.uid or seat.origin.spec.node_name != move.source:
         return move.outdated("the pod is gone, or is on its way out")
-    judge = Judge(
-        board, policy, usage=usage, manner=manner or Manner(allow_pending=allow_pending), held=held or {}, spent=spent
-    )
+    judge = Judge(board, policy, usage=usage, manner=manner, held=held or {}, spent=spent)
     judge.admit_waiting()
     answer: Move | Refusal = move.outdated("there is no longer a reason to move it")
     for strategy in judge.strategies:  # Profiles need not have distinct names.

@@ -65,7 +65,7 @@ def check_text(result: CheckResult, terminal: Terminal, *, notes: bool) -> str:
             symptoms[finding.object, finding.caused_by].append(finding)
     roots = [finding for finding in result.findings if not finding.caused_by]
     blocks = [
-        "\n".join(_finding_lines(root, symptoms.pop((root.object, root.rule), []), terminal))
+        "\n".join(finding_lines(root, symptoms.pop((root.object, root.rule), []), terminal))
         for root in roots
         if notes or root.severity is not Severity.NOTE
     ]
@@ -76,7 +76,7 @@ def check_text(result: CheckResult, terminal: Terminal, *, notes: bool) -> str:
     return "\n\n".join([*blocks, _total(result, roots, hidden=not notes)])
 
 
-def _finding_lines(finding: Finding, symptoms: list[Finding], terminal: Terminal) -> Iterator[str]:
+def finding_lines(finding: Finding, symptoms: list[Finding], terminal: Terminal) -> Iterator[str]:
     heading = [
         terminal.paint(finding.severity, _COLOURS[finding.severity]),
         terminal.paint(str(finding.object), "bold"),

@@ -7,10 +7,21 @@ from typing import Any
 from podwright.model.words import count_of, some_of
 from podwright.report.json_output import render_json
 from podwright.report.terminal import Terminal, plain
-from podwright.results.plan import Landing, Move, NodeLoad, Plan, Refusal
+from podwright.results.plan import Ground, Landing, Move, NodeLoad, Plan, Refusal
 
 _SHOWN_NODES = 30
 _MARGIN = 14
+_NO_ROOM = (
+    "Add or free capacity (`podwright fit pod/NAME` shows what lacks); with a node autoscaler, pass --allow-pending."
+)
+_REMEDIES = {
+    Ground.DOWNTIME: "Run a second replica, or pass --allow-downtime.",
+    Ground.BUDGET: "Get the workload's other pods Ready, add a replica, or loosen the budget.",
+    Ground.LAST_READY: "Wait for the workload's other pods to be Ready; `podwright check` says why they aren't.",
+    Ground.NOT_ADMITTED: "Raise the quota, or correct the template; `podwright check` has the amounts.",
+    Ground.NO_FIT: _NO_ROOM,
+    Ground.TIE: _NO_ROOM,
+}
 
 
 def plan_json(plan: Plan) -> str:
@@ -30,11 +41,12 @@ def plan_fields(plan: Plan) -> dict[str, Any]:
 
 def move_fields(move: Move) -> dict[str, Any]:
     details = {"to": list(move.to), "landing": move.landing.value, "why": move.why, "downtime": move.downtime}
-    return _subject(move) | details
+    way = {"way": move.way.value, "way_reason": move.way_reason or None, "caution": move.caution or None}
+    return _subject(move) | details | way | {"makes_room_for": move.serves and str(move.serves)}
 
 
 def refusal_fields(refusal: Refusal) -> dict[str, Any]:
-    return _subject(refusal) | {"reason": refusal.reason, "ground": refusal.ground.value}
+    return _subject(refusal) | {"reason": refusal.reason, "ground": refusal.ground.value, "remedy": _remedy(refusal)}
 
 
 def plan_text(plan: Plan, terminal: Terminal) -> str:
@@ -67,12 +79,15 @@ def _table(rows: Sequence[Sequence[str]], terminal: Terminal) -> list[str]:
 def _moves(moves: Sequence[Move], terminal: Terminal) -> Iterator[str]:
     if not moves:
         return
-    rows = [(f"{m.pod.namespace}/{m.pod.name}", m.source, _destination(m), m.strategy) for m in moves]
-    header, *lines = _table([("Move", "From", "To", "Strategy"), *rows], terminal)
+    rows = [(f"{m.pod.namespace}/{m.pod.name}", m.source, _destination(m), m.way, m.strategy) for m in moves]
+    header, *lines = _table([("Move", "From", "To", "Way", "Strategy"), *rows], terminal)
     yield header
     for move, line in zip(moves, lines, strict=True):
         yield line
-        yield from (terminal.paint(text, "dim") for text in terminal.wrap(move.why, 2))
+        evicted = move.way_reason and f"; it is evicted first, as {move.way_reason}"
+        yield from (terminal.paint(text, "dim") for text in terminal.wrap(move.why + evicted, 2))
+        if move.caution:
+            yield terminal.paint(f"  {move.caution}", "yellow")
         if move.downtime:
             yield terminal.paint(f"  {move.workload} has no other pod, and is down meanwhile", "yellow")
 
@@ -115,12 +130,21 @@ def _change(before: dict[str, float], after: dict[str, float], resource: str) ->
 def _refusals(refusals: Sequence[Refusal], terminal: Terminal) -> Iterator[str]:
     grouped = defaultdict(list)
     for refusal in refusals:
-        grouped[refusal.strategy, refusal.reason].append(f"{refusal.pod.namespace}/{refusal.pod.name}")
+        grouped[refusal.strategy, refusal.reason, _remedy(refusal)].append(
+            f"{refusal.pod.namespace}/{refusal.pod.name}"
+        )
     if grouped:
         yield terminal.paint("Not moved", "bold")
-    for (strategy, reason), pods in grouped.items():
+    for (strategy, reason, remedy), pods in grouped.items():
         yield f"{plain(some_of(pods))}  {terminal.paint(strategy, 'dim')}"
         yield from terminal.wrap(reason, 2)
+        if remedy:
+            yield from terminal.wrap(remedy, 8, "Fix")
+
+
+def _remedy(refusal: Refusal) -> str | None:
+    """A strategy's candidate may as well stay where it is. One that was asked for has to go."""
+    return _REMEDIES.get(refusal.ground) if not refusal.profile or refusal.ground is Ground.DOWNTIME else None
 
 
 def _summary(plan: Plan, terminal: Terminal) -> Iterator[str]:

@@ -17,6 +17,8 @@ class Result(StrEnum):
     """By its turn it was no longer right, or no longer needed."""
     STOPPED = "stopped"
     """The run ended before its turn."""
+    UNDONE = "undone"
+    """The run ended while it was under way, and the pod was given back."""
     BLOCKED = "blocked"
     """The API server kept saying "not now", mostly for a disruption budget."""
     FAILED = "failed"
@@ -65,7 +67,9 @@ class Execution(msgspec.Struct, frozen=True):
     """The first plan, with the moves of any later ones added."""
     outcomes: list[Outcome]
     """In the order in which they ended."""
+    unfinished: str = ""
+    """For a drain: what is still to do."""
 
     @property
     def trouble(self) -> bool:
-        return any(outcome.result.trouble for outcome in self.outcomes)
+        return bool(self.unfinished) or any(outcome.result.trouble for outcome in self.outcomes)

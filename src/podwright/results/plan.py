@@ -14,6 +14,11 @@ class Landing(StrEnum):
     NEEDS_NEW_NODE = "needs-new-node"
 
 
+class WayName(StrEnum):
+    EVICT = "evict"
+    REPLACEMENT_FIRST = "replacement-first"
+
+
 class Ground(StrEnum):
     """The kind of reason for a refusal."""
 
@@ -24,6 +29,7 @@ class Ground(StrEnum):
     TOTAL_CAP = "total-cap"
     BUDGET = "budget"
     LAST_READY = "last-ready"
+    DOWNTIME = "downtime"
     NOT_ADMITTED = "not-admitted"
     NO_FIT = "no-fit"
     UNKNOWN = "unknown"
@@ -50,7 +56,29 @@ class Move(msgspec.Struct, frozen=True, kw_only=True):
     replaced: bool = True
     """False when no new pod will come of it, so that there is none to wait for."""
     downtime: bool = False
-    """Whether it is the workload's only pod, and Ready."""
+    """Whether it evicts the workload's only pod, which is Ready."""
+    way: WayName = WayName.EVICT
+    way_reason: str = ""
+    """Why the replacement can't come first, where it otherwise would."""
+    steer: bool = False
+    """Whether `source` is tainted until the replacement has a node."""
+    caution: str = ""
+    serves: Ref | None = None
+    """The Pending pod that it makes room for."""
+
+    def refused(self, ground: Ground, reason: str) -> "Refusal":
+        return Refusal(
+            pod=self.pod,
+            workload=self.workload,
+            source=self.source,
+            strategy=self.strategy,
+            profile=self.profile,
+            reason=reason,
+            ground=ground,
+        )
+
+    def outdated(self, reason: str) -> "Refusal":
+        return self.refused(Ground.OUTDATED, reason)
 
 
 class Refusal(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -13,14 +13,10 @@ from podwright.checks.rule import NOT_READY, Problem, Stage, Unjudged, Verdict, 
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod
 from podwright.model.scheduling import Affinity
-from podwright.model.selectors import LabelSelector
 from podwright.model.words import count_of, duration, some_of
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix, Patch
 
-_REJECTED = re.compile(
-    r"OutOf.+|NodeAffinity|NodePorts|NodeName|Taint.*|UnexpectedAdmissionError|.*AffinityError|PodOS.+"
-)
 _COLLECTOR_THRESHOLD = 12_500
 _DEFAULT_MAX_PODS = 110
 _ONGOING = 300
@@ -39,7 +35,7 @@ def node_admission_storm(workload: Workload, context: Context) -> Iterator[Verdi
     Fix: replace `nodeName` with a node affinity, so that extra pods wait as Pending. Then delete the failed pods.
     """
     pinned = _pin(workload)
-    rejected = [pod for pod in workload.pods if _was_rejected(pod)]
+    rejected = [pod for pod in workload.pods if pod.rejected]
     if not rejected and (not pinned or workload.kind in ("Pod", "DaemonSet") or workload.replicas == 0):
         return
     node = context.snapshot.get(Node, "", pinned or rejected[-1].spec.node_name)
@@ -64,13 +60,6 @@ def _pin(workload: Workload) -> str:
     """An old ReplicaSet goes on with its pin for as long as the rollout leaves it any replicas."""
     specs = (workload.spec, *(rs.spec.template.spec for rs in workload.replica_sets if rs.replicas))
     return next((spec.node_name for spec in specs if spec.node_name), "")
-
-
-def _was_rejected(pod: Pod) -> bool:
-    status = pod.status
-    return status.phase == "Failed" and bool(
-        _REJECTED.fullmatch(status.reason) or status.message.startswith("Pod was rejected")
-    )
 
 
 def _storm(workload: Workload, context: Context, rejected: Sequence[Pod], room: NodeRoom | None) -> Problem:
@@ -144,8 +133,7 @@ def _foreseen(workload: Workload, context: Context, room: NodeRoom | None) -> Ve
 
 
 def _clean_up(workload: Workload) -> str:
-    selector = workload.selector or LabelSelector(workload.labels)
-    return kubectl(workload.namespace, "delete", "pods", "-l", str(selector), "--field-selector", "status.phase=Failed")
+    return shlex.join(["podwright", "sweep", "-n", workload.namespace, "--apply"])
 
 
 def _unpin(workload: Workload, fits: int) -> Fix:

@@ -1,0 +1,117 @@
+"""Wires an executor to the live cluster, for the commands that take `--apply`."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import click
+
+from podwright.cli.console import EXIT_TROUBLE, terminal, warn
+from podwright.cluster.access import Target
+from podwright.cluster.api import Api
+from podwright.cluster.cache import Cache, StaleError
+from podwright.cluster.kubeconfig import find_connection
+from podwright.cluster.recorder import Recorder
+from podwright.moves.eviction import Eviction
+from podwright.moves.executor import Executor
+from podwright.moves.holds import Holds
+from podwright.moves.interrupts import Interrupts
+from podwright.moves.limits import Allowance, Limits
+from podwright.moves.recovery import recover
+from podwright.moves.replacement_first import ReplacementFirst
+from podwright.moves.steering import Steering
+from podwright.moves.way import Patience, Tell
+from podwright.rebalance.gaps import KINDS_FOR_HANDOVER
+from podwright.report.execution import execution_json, execution_text, progress_line
+from podwright.report.terminal import plain
+from podwright.results.execution import Execution
+
+_NAME = "podwright"
+_EXIT_SIGNAL = 128
+_NO_LIMITS = Limits()
+
+
+def say(text: str) -> None:
+    click.echo(plain(text), err=True)
+
+
+def new_executor(
+    api: Api,
+    cache: Cache,
+    patience: Patience,
+    action: str,
+    *,
+    stopping: Callable[[], bool],
+    tell: Tell = lambda news: say(progress_line(news)),
+    limits: Limits = _NO_LIMITS,
+    grace_seconds: int | None = None,
+    heeds_holds: bool = True,
+) -> Executor:
+    """`action` names the work in Events."""
+    recorder = Recorder(api, _NAME, action, warn)
+    way = Steering(api, ReplacementFirst(Eviction(api, recorder, _NAME, patience, grace_seconds)))
+    holds, allowance = Holds(api, recorder), Allowance(api, limits)
+    return Executor(
+        cache, way, holds, patience=patience, tell=tell, stopping=stopping, allowance=allowance, heeds_holds=heeds_holds
+    )
+
+
+@dataclass
+class LiveRun:
+    api: Api
+    executor: Executor
+    trouble: bool = False
+
+    def report(self, execution: Execution, output: str) -> None:
+        click.echo(execution_json(execution) if output == "json" else execution_text(execution, terminal()))
+        self.trouble |= execution.trouble
+
+
+@contextmanager
+def live_run(
+    target: Target,
+    patience: Patience,
+    action: str,
+    *,
+    namespace: str | None = None,
+    limits: Limits = _NO_LIMITS,
+    grace_seconds: int | None = None,
+    heeds_holds: bool = True,
+    timeout: float = 0,
+) -> Iterator[LiveRun]:
+    """First puts right what an interrupted run left. On the way out it ends the process, unless all went well."""
+    deadline = time.monotonic() + (timeout or math.inf)
+    with (
+        Api(find_connection(target), target.request_timeout) as api,
+        Cache(api, KINDS_FOR_HANDOVER, namespace=namespace or "", warn=warn) as cache,
+    ):
+        cache.snapshot()
+        with Interrupts() as interrupts:
+
+            def stopping() -> bool:
+                return interrupts() or time.monotonic() > deadline
+
+            executor = new_executor(
+                api,
+                cache,
+                patience,
+                action,
+                stopping=stopping,
+                limits=limits,
+                grace_seconds=grace_seconds,
+                heeds_holds=heeds_holds,
+            )
+            run = LiveRun(api, executor)
+            try:
+                for repair in recover(api, cache, namespace=namespace or "", stopping=stopping, outage=patience.outage):
+                    say(str(repair))
+                yield run
+            except StaleError:
+                if not interrupts():
+                    raise
+    if interrupts():
+        raise SystemExit(_EXIT_SIGNAL + interrupts.received)
+    if run.trouble:
+        raise SystemExit(EXIT_TROUBLE)

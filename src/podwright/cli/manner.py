@@ -1,0 +1,31 @@
+"""The flags that say how pods may be moved."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from podwright.rebalance.courses import Manner
+
+
+def manner_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes them to the command as `manner`."""
+
+    @click.option(
+        "--replacement-first/--no-replacement-first",
+        default=True,
+        help="Evict a pod only once its replacement serves, where two can run.  [default: on]",
+    )
+    @click.option("--allow-downtime", is_flag=True, help="Evict a workload's only pod where two can't run.")
+    @click.option("--allow-pending", is_flag=True, help="Also make moves that need a new node from an autoscaler.")
+    @functools.wraps(command)
+    def with_manner(*, replacement_first: bool, allow_downtime: bool, allow_pending: bool, **others: Any) -> Any:
+        return command(manner=Manner(replacement_first, replacement_first, allow_downtime, allow_pending), **others)
+
+    return with_manner
+
+
+def refuse_apply_on_files(applying: bool, files: Sequence[str]) -> None:
+    if applying and files:
+        raise click.UsageError("--apply acts on the live cluster, so it does not go with -f")

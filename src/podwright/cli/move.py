@@ -1,0 +1,100 @@
+"""`podwright move`."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import click
+
+from podwright.cli.console import EXIT_TROUBLE, output_option, terminal
+from podwright.cli.inputs import cluster_options, files_option
+from podwright.cli.live_run import live_run
+from podwright.cli.manner import manner_options, refuse_apply_on_files
+from podwright.cli.patience import patience_options
+from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.whole_input import whole_cluster
+from podwright.cluster.access import Target
+from podwright.cluster.kubeconfig import find_connection
+from podwright.model.errors import PodwrightError
+from podwright.model.kinds import kind_named
+from podwright.model.meta import Ref
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.model.words import some_of
+from podwright.model.workload import workloads
+from podwright.moves.executor import Executor
+from podwright.moves.way import Patience
+from podwright.placement.profile import Profile
+from podwright.rebalance.courses import Manner
+from podwright.rebalance.departures import recheck_departure
+from podwright.rebalance.single_move import plan_move
+from podwright.report.plan import plan_json, plan_text
+from podwright.results.execution import Execution, Result
+
+_EXAMPLES = """\b
+Examples:
+  podwright move -n shop web-7d9c-x2k            where it would land, and how
+  podwright move -n shop deploy/web --apply      a workload that has one pod
+"""
+BY_HAND = Manner(replacement_first=True, steer=True, allow_downtime=False, past_zero_budgets=True)
+
+
+@click.command("move", epilog=_EXAMPLES)
+@click.argument("subject", metavar="POD")
+@click.option("--apply", "applying", is_flag=True, help="Make the move.")
+@files_option
+@cluster_options
+@output_option
+@manner_options
+@scheduler_config_option
+@patience_options
+def command(
+    subject: str,
+    applying: bool,
+    files: tuple[str, ...],
+    target: Target,
+    output: str,
+    manner: Manner,
+    scheduler_config: str | None,
+    patience: Patience,
+) -> None:
+    """Move one pod to another node, replacement first."""
+    refuse_apply_on_files(applying, files)
+    profiles = read_profiles(scheduler_config) if scheduler_config else []
+    manner = dataclasses.replace(manner, steer=True, past_zero_budgets=True)
+    if not applying:
+        snapshot = whole_cluster(files, target)
+        namespace = target.namespace or (snapshot.coverage.namespace if files else find_connection(target).namespace)
+        plan = plan_move(snapshot, _pod_named(subject, snapshot, namespace), profiles, manner)
+        click.echo(plan_json(plan) if output == "json" else plan_text(plan, terminal()))
+        raise SystemExit(EXIT_TROUBLE if plan.refusals else 0)
+    namespace = target.namespace or find_connection(target).namespace
+    with live_run(target, patience, "Moved", namespace=namespace, heeds_holds=False) as run:
+        pod = _pod_named(subject, run.executor.snapshot(), namespace)
+        run.report(move_pod(run.executor, pod, profiles, manner), output)
+
+
+def move_pod(executor: Executor, pod: Ref, profiles: Sequence[Profile] = (), manner: Manner = BY_HAND) -> Execution:
+    """Plans one move on fresh state, and makes it. `live_run.new_executor` gives an executor."""
+    plan = plan_move(executor.snapshot(), pod, profiles, manner)
+    outcomes = executor.run(plan.moves, lambda move, snapshot, _: recheck_departure(move, snapshot, profiles, manner))
+    moved = any(outcome.result in (Result.MOVED, Result.EVICTED) for outcome in outcomes)
+    return Execution(plan, outcomes, "" if moved else f"{pod.name} was not moved")
+
+
+def _pod_named(subject: str, snapshot: Snapshot, namespace: str) -> Ref:
+    """A dump with no -n is searched whole."""
+    word, _, name = subject.rpartition("/")
+    kind = kind_named(word) if word else Pod
+    if kind is Pod:
+        pods = [pod for pod in snapshot.all(Pod) if pod.name == name]
+    else:
+        owners = (w for w in workloads(snapshot) if kind and (w.kind, w.ref.name) == (kind.__name__, name))
+        pods = [pod for owner in owners for pod in owner.active_pods]
+    pods = [pod for pod in pods if namespace in ("", pod.namespace)]
+    if not pods:
+        raise PodwrightError(f"{subject}: no such pod" + (f" in namespace {namespace}" if namespace else ""))
+    if len(pods) > 1:
+        raise PodwrightError(
+            f"{subject} is more than one pod; name one of {some_of(f'{p.namespace}/{p.name}' for p in pods)}"
+        )
+    return pods[0].ref

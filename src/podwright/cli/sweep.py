@@ -1,0 +1,95 @@
+"""`podwright sweep`."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable
+
+import click
+from msgspec.structs import replace
+
+from podwright.checks.engine import check
+from podwright.cli.console import EXIT_TROUBLE, output_option, terminal, warn
+from podwright.cli.inputs import cluster_options, files_option, read_input
+from podwright.cli.live_run import say
+from podwright.cli.manner import refuse_apply_on_files
+from podwright.cli.whole_input import usable
+from podwright.cluster.access import Target
+from podwright.cluster.api import Api
+from podwright.cluster.cache import Cache
+from podwright.cluster.kubeconfig import find_connection
+from podwright.model.controllers import Deployment, ReplicaSet
+from podwright.model.errors import PodwrightError
+from podwright.model.meta import Ref
+from podwright.model.network import EndpointSlice
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.model.workload import workloads
+from podwright.moves.interrupts import Interrupts
+from podwright.moves.recovery import foreseen_repairs, recover
+from podwright.moves.rejected import Deleter
+from podwright.moves.way import Patience
+from podwright.report.sweep import sweep_json, sweep_text
+from podwright.results.findings import Severity
+from podwright.results.sweep import Rejects, Sweep
+
+_EXAMPLES = """\b
+Examples:
+  podwright sweep                    what it would do, in every namespace
+  podwright sweep -n batch --apply
+"""
+_PROGRESS_STEP = 500
+
+
+@click.command("sweep", epilog=_EXAMPLES)
+@click.option("--apply", "applying", is_flag=True, help="Do it.")
+@click.option("--qps", type=click.FloatRange(0, min_open=True), default=100, help="Deletions a second.  [default: 100]")
+@files_option
+@cluster_options
+@output_option
+def command(applying: bool, qps: float, files: tuple[str, ...], target: Target, output: str) -> None:
+    """Delete pods that the kubelet rejected, and finish or undo interrupted moves.
+
+    It covers every namespace, whatever the kubeconfig's own is. -n narrows that.
+    """
+    refuse_apply_on_files(applying, files)
+    namespace = "" if target.all_namespaces else target.namespace or ""
+    snapshot = usable(read_input(files, dataclasses.replace(target, all_namespaces=not namespace), diagnose=False))
+    if not snapshot.coverage.complete(Pod, namespace or "*") and (reason := snapshot.coverage.denied.get("Pod")):
+        raise PodwrightError(f"pods could not be listed: {reason}")
+    rejected = _rejected(snapshot, namespace)
+    findings = check(snapshot, only=rejected.keys()).findings
+    causes = [
+        f
+        for f in findings
+        if f.rule == "node-admission-storm" and f.severity is Severity.ERROR and f.object.kind != "Pod"
+    ]
+    counts = [Rejects(ref, dict(Counter(pod.status.reason for pod in pods))) for ref, pods in rejected.items()]
+    sweep = Sweep(False, counts, foreseen_repairs(snapshot, namespace), causes)
+    if applying:
+        sweep = _apply(sweep, rejected, target, namespace, qps)
+    click.echo(sweep_json(sweep) if output == "json" else sweep_text(sweep, terminal()))
+    if sweep.trouble:
+        raise SystemExit(EXIT_TROUBLE)
+
+
+def _rejected(snapshot: Snapshot, namespace: str) -> dict[Ref, list[Pod]]:
+    inside = (workload for workload in workloads(snapshot) if namespace in ("", workload.namespace))
+    return {w.ref: pods for w in inside if (pods := [pod for pod in w.pods if pod.rejected and not pod.terminating])}
+
+
+def _apply(sweep: Sweep, rejected: dict[Ref, list[Pod]], target: Target, namespace: str, qps: float) -> Sweep:
+    pods = [pod for each in rejected.values() for pod in each]
+    with Api(find_connection(target), target.request_timeout) as api, Interrupts() as interrupts:
+        if sweep.repairs:
+            with Cache(api, (Deployment, ReplicaSet, EndpointSlice), namespace=namespace, warn=warn) as cache:
+                say("making sure that the marked moves are no longer under way")
+                repairs = recover(api, cache, namespace=namespace, stopping=interrupts, outage=Patience.outage)
+            sweep = replace(sweep, repairs=repairs)
+        deleter = Deleter(api, rate=qps, progress=_progress(len(pods)), stopping=interrupts)
+        gone = {pod.ref for pod in deleter.delete(pods)}
+    counts = [replace(each, deleted=sum(pod.ref in gone for pod in rejected[each.workload])) for each in sweep.rejects]
+    return replace(sweep, applied=True, rejects=counts, failures=deleter.failures[:3])
+
+
+def _progress(total: int) -> Callable[[int], None]:
+    return lambda done: say(f"deleted {done:,} of {total:,} pods") if done % _PROGRESS_STEP == 0 else None

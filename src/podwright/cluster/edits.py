@@ -1,0 +1,51 @@
+"""Changes one object by reading it and writing back a patch that holds only for what was read."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from podwright.cluster.api import Api, ApiError, path_of
+from podwright.model.errors import PodwrightError
+from podwright.model.meta import Object
+
+Tree = dict[str, Any]
+_TRIES = 8
+
+
+def read(api: Api, kind: type[Object], namespace: str, name: str) -> Tree | None:
+    """The whole object as it is now, or None if there is none."""
+    try:
+        return api.request("GET", path_of(kind, namespace, name), _tree)
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+def edit(api: Api, kind: type[Object], namespace: str, name: str, change: Callable[[Tree], Tree | None]) -> Tree | None:
+    """The object afterwards, or None if there is none.
+
+    `change` gives a merge patch, or None when there is nothing left to do. After a conflict, or a write whose answer
+    was lost, it is asked again about the object as it is by then; so it must recognise its own work.
+    """
+    for tries_left in reversed(range(_TRIES)):
+        current = read(api, kind, namespace, name)
+        patch = change(current) if current else None
+        if current is None or patch is None:
+            return current
+        conditions = {key: current["metadata"][key] for key in ("uid", "resourceVersion")}
+        body = patch | {"metadata": patch.get("metadata", {}) | conditions}
+        try:
+            return api.request(
+                "PATCH", path_of(kind, namespace, name), _tree, body=body, content_type="application/merge-patch+json"
+            )
+        except PodwrightError as error:
+            final = isinstance(error, ApiError) and error.status not in (404, 409) and error.status < 500
+            if final or not tries_left:
+                raise
+    raise AssertionError("the last try returns or raises")
+
+
+def _tree(text: bytes) -> Tree:
+    return msgspec.json.decode(text, type=Tree)

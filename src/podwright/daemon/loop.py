@@ -1,0 +1,131 @@
+"""Runs cycles: once, or on an interval; always, or while it leads."""
+
+import contextlib
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from podwright.cluster.api import Api
+from podwright.cluster.cache import Cache, StaleError
+from podwright.cluster.kubeconfig import Connection
+from podwright.cluster.recorder import Recorder
+from podwright.cluster.throttle import ThrottledApi
+from podwright.cluster.usage import UsageReader
+from podwright.daemon.cycle import Cycle
+from podwright.daemon.election import Election, LeaseSettings
+from podwright.daemon.journal import Journal
+from podwright.daemon.log import Log
+from podwright.daemon.metrics import Metrics
+from podwright.moves.eviction import Eviction
+from podwright.moves.executor import Executor
+from podwright.moves.holds import Holds
+from podwright.moves.interrupts import pause
+from podwright.moves.limits import Allowance, Limits
+from podwright.moves.recovery import recover
+from podwright.moves.replacement_first import ReplacementFirst
+from podwright.moves.steering import Steering
+from podwright.moves.way import Patience
+from podwright.rebalance.gaps import KINDS_FOR_HANDOVER, KINDS_NEEDED
+
+# Admission webhooks and Event queries match on these.
+_REQUESTER = "sigs.k8s.io/descheduler"
+_CONTROLLER, _ACTION = "sigs.k8s.io.descheduler", "Descheduled"
+
+
+@dataclass(frozen=True)
+class Settings:
+    interval: float
+    """From the start of one cycle to the start of the next; 0 for one cycle."""
+    dry_run: bool
+    patience: Patience
+    lease: LeaseSettings | None
+    request_timeout: float
+    qps: float
+    """0 or less for no limit."""
+    burst: int
+    limits: Limits
+
+
+def run_descheduler(
+    connection: Connection, cycle: Cycle, settings: Settings, log: Log, metrics: Metrics, stopping: Callable[[], bool]
+) -> None:
+    """Raises PodwrightError if the cluster can't be reached at the start, or can't be read for the only cycle."""
+    with contextlib.ExitStack() as stack:
+        # The Lease is renewed through this one, so that it never waits behind evictions.
+        api = direct = stack.enter_context(Api(connection, settings.request_timeout))
+        if settings.qps > 0:
+            api = stack.enter_context(ThrottledApi(connection, direct.timeout, settings.qps, settings.burst))
+        loop = _Loop(api, cycle, settings, log, metrics)
+        if settings.lease is None:
+            loop.run(stopping)
+            return
+        election = stack.enter_context(Election(direct, settings.lease, log))
+        while not stopping():
+            if (leading := election.term())():
+                _lead(loop, log, leading, stopping)
+            pause(0.1, stopping)
+
+
+def _lead(loop: "_Loop", log: Log, leading: Callable[[], bool], stopping: Callable[[], bool]) -> None:
+    log.info("Started leading")
+    loop.run(lambda: stopping() or not leading())
+    if not stopping():
+        log.warning("Lost the lease, and stopped moving pods")
+
+
+class _Loop:
+    def __init__(self, api: Api, cycle: Cycle, settings: Settings, log: Log, metrics: Metrics) -> None:
+        self._api, self._cycle, self._settings, self._log = api, cycle, settings, log
+        recorder = Recorder(api, _CONTROLLER, _ACTION, log.warning)
+        self._holds = Holds(api, recorder)
+        eviction = Eviction(api, recorder, _REQUESTER, settings.patience, cycle.policy.grace_period_seconds)
+        self._way, self._allowance = Steering(api, ReplacementFirst(eviction)), Allowance(api, settings.limits)
+        self._journal = Journal(cycle.policy, log, metrics, recorder, dry_run=settings.dry_run)
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        interval = self._settings.interval
+        with (
+            Cache(
+                self._api,
+                KINDS_FOR_HANDOVER if self._cycle.manner.replacement_first else KINDS_NEEDED,
+                warn=self._log.warning,
+            ) as cache,
+            UsageReader(self._api, self._cycle.policy, smooth=bool(interval)) as usage,
+        ):
+            while not stopping():
+                began = time.monotonic()
+                try:
+                    self._run_once(cache, usage, stopping)
+                except StaleError as error:
+                    if stopping():
+                        return
+                    if not interval:
+                        raise
+                    self._log.error("Cycle skipped", reason=error)
+                if not interval:
+                    return
+                gc.collect()  # A plan's working state is cyclic and large, and the collector is set to run rarely.
+                pause(began + interval - time.monotonic(), stopping)
+
+    def _run_once(self, cache: Cache, usage: UsageReader, stopping: Callable[[], bool]) -> None:
+        settings, journal, began = self._settings, self._journal, time.monotonic()
+        executor = Executor(
+            cache,
+            self._way,
+            self._holds,
+            patience=settings.patience,
+            tell=journal.tell,
+            stopping=stopping,
+            dry_run=settings.dry_run,
+            allowance=self._allowance,
+        )
+        executor.snapshot()  # First, so that the usage is not as old as the wait for it.
+        if self._cycle.manner.replacement_first and not settings.dry_run:
+            for repair in recover(self._api, cache, stopping=stopping, outage=settings.patience.outage):
+                (self._log.warning if repair.failed else self._log.info)(str(repair))
+        if closed := self._allowance.closed(executor.snapshot().now or self._api.server_time):
+            self._log.info("Cycle skipped", reason=closed)
+            return
+        execution = self._cycle.run(executor, usage.read(journal.usage_failed), journal.planned)
+        journal.finished(execution, time.monotonic() - began)

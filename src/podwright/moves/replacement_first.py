@@ -1,0 +1,183 @@
+"""The way that loses no request: release the pod, wait until its replacement serves, and only then evict it."""
+
+from dataclasses import dataclass
+
+from podwright.cluster.api import ApiError
+from podwright.cluster.evictions import Answer
+from podwright.cluster.recorder import Notice
+from podwright.model.controllers import Deployment
+from podwright.model.errors import PodwrightError
+from podwright.model.move_record import FORMAT_VERSION, RENEW_SECONDS, MoveRecord
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.model.words import duration, some_of
+from podwright.model.workload import TEMPLATE_HASH
+from podwright.moves.custody import Custody, TakenError
+from podwright.moves.eviction import Eviction, unschedulable
+from podwright.moves.leases import lease_end, new_holder
+from podwright.moves.replacement import Succession
+from podwright.moves.service import can_spare, serving_pods
+from podwright.moves.way import Flight, Tell
+from podwright.results.execution import Outcome, Result, Step
+from podwright.results.plan import Landing, Move, WayName
+
+_HOPELESS_RESTARTS = 3
+_LONGEST_PAUSE = 4
+_SWEEP = "`podwright sweep --apply` will finish or undo the move"
+
+
+@dataclass(frozen=True)
+class ReplacementFirst:
+    """Hands the moves that the plan has not marked for it to `eviction`."""
+
+    eviction: Eviction
+
+    def begin(self, move: Move, pod: Pod, snapshot: Snapshot, now: float, tell: Tell) -> Flight | Outcome:
+        if move.way is WayName.EVICT:
+            return self.eviction.begin(move, pod, snapshot, now, tell)
+        api, deployment = self.eviction.api, snapshot.get(Deployment, pod.namespace, move.workload.name)
+        if deployment is None or pod.controller is None:
+            return Outcome(move, Result.SKIPPED, "its Deployment has gone")
+        others = [other for other in serving_pods(pod, deployment, snapshot) if other.name != pod.name]
+        names = (deployment.name, pod.controller.name, pod.labels[TEMPLATE_HASH])
+        record = MoveRecord(FORMAT_VERSION, new_holder(), lease_end(api), api.server_time, *names, len(others) + 1)
+        custody = Custody(api, pod, record)
+        flight = _Replacing(self.eviction, move, custody, Succession(pod, snapshot), now, tell)
+        try:
+            if not custody.release(deployment):
+                return Outcome(move, Result.SKIPPED, "the pod has gone by itself")
+        except TakenError as error:
+            return Outcome(move, Result.SKIPPED, str(error))
+        except ApiError as error:
+            if error.status < 500:
+                return Outcome(move, Result.FAILED, f"it could not be released: {error.reason}")
+            return flight.undo(Result.FAILED, f"it could not be released: {error.reason}", now)
+        except PodwrightError as error:
+            return flight.undo(Result.FAILED, f"it could not be released: {error}", now)
+        tell(Step(move, f"released from its ReplicaSet, and still serving on {move.source}: {move.why}"))
+        return flight
+
+
+class _Replacing:
+    def __init__(
+        self, way: Eviction, move: Move, custody: Custody, succession: Succession, now: float, tell: Tell
+    ) -> None:
+        self.placed = False
+        self._way, self._move, self._custody, self._succession, self._tell = way, move, custody, succession, tell
+        self._began = self._renewed = now
+        self._new: Pod | None = None
+        self._landed_at: float | None = None
+        self._first_asked: float | None = None
+        self._ask_again, self._pause = now, 0.25
+        self._in_doubt = self._vanished = False
+
+    def advance(self, snapshot: Snapshot, now: float) -> Outcome | None:
+        try:
+            return self._step(snapshot, now)
+        except TakenError as error:
+            return self._end(Result.UNCONFIRMED, str(error), now)
+        except PodwrightError as error:
+            patience = self._way.patience
+            if now - self._began > patience.ready + 2 * patience.schedule + patience.outage:
+                return self.undo(Result.FAILED, str(error), now)
+            return None  # The executor waits for the API server, and every write can be repeated.
+
+    def abandon(self, why: str, now: float) -> Outcome:
+        return self.undo(Result.UNDONE, why, now)
+
+    def undo(self, result: Result, why: str, now: float) -> Outcome:
+        name = self._move.pod.name
+        try:
+            kept = self._custody.give_back(self._new)
+        except TakenError:
+            return self._end(result, f"{why}; this run no longer has {name} in hand", now)
+        except PodwrightError as error:
+            return self._end(Result.UNCONFIRMED, f"{why}, and {name} could not be given back ({error}); {_SWEEP}", now)
+        fate = "was given back to its ReplicaSet, and still serves" if kept else "has gone meanwhile"
+        return self._end(result, f"{why}; {name} {fate}", now)
+
+    def _step(self, snapshot: Snapshot, now: float) -> Outcome | None:
+        old = self._succession.old_pod(snapshot)
+        deployment = snapshot.get(Deployment, self._move.pod.namespace, self._move.workload.name)
+        if deployment is None or deployment.metadata.deletion_timestamp:
+            self._custody.give_back(None, adoptable=False)
+            return self._end(Result.SKIPPED, "its Deployment was deleted meanwhile", now)
+        if old is None or old.terminating:
+            if self._in_doubt:
+                return self._evicted(now)
+            self._vanished = True
+        elif now - self._renewed >= RENEW_SECONDS:
+            self._custody.renew()
+            self._renewed = now
+        self._new = new = self._succession.replacement(snapshot)
+        node = new.spec.node_name if new else ""
+        self.placed = bool(node) or (self._move.landing is Landing.NEEDS_NEW_NODE and bool(new and unschedulable(new)))
+        if node == self._move.source and not self._move.restart and not self._vanished:
+            return self.undo(Result.RETURNED, f"its replacement came back to {node}", now)
+        # The cache may not show the release yet, and then still counts the old pod as the Deployment's own.
+        released = old is None or old.controller is None or old.terminating
+        # With no new pod, the Deployment has been scaled down meanwhile.
+        arrived = new is None or new in serving_pods(self._succession.old, deployment, snapshot)
+        if released and arrived and can_spare(self._succession.old, self._custody.record, deployment, snapshot):
+            self.placed = True
+            return self._finish(snapshot, now)
+        return self._while_starting(new, now) if new and node else self._while_unplaced(new, now)
+
+    def _while_unplaced(self, new: Pod | None, now: float) -> Outcome | None:
+        patience = self._way.patience
+        limit = patience.ready if self._move.landing is Landing.NEEDS_NEW_NODE else patience.schedule
+        if now - self._began <= limit:
+            return None
+        if new is None:
+            return self.undo(Result.MISSING, f"no replacement appeared in {duration(limit)}", now)
+        cause = unschedulable(new) or "the scheduler has said nothing about it"
+        return self.undo(Result.PENDING, f"{new.name} was still Pending after {duration(limit)}: {cause}", now)
+
+    def _while_starting(self, new: Pod, now: float) -> Outcome | None:
+        if self._landed_at is None:
+            self._landed_at = now
+            self._tell(Step(self._move, f"{new.name} is starting on {new.spec.node_name}"))
+        statuses, waited = new.status.all_containers, now - self._landed_at
+        if waited <= self._way.patience.ready and all(s.restart_count < _HOPELESS_RESTARTS for s in statuses):
+            return None
+        causes = some_of(filter(None, (status.waiting_reason for status in statuses)))
+        state = "was Ready, but too few pods were serving," if new.ready else "was not Ready"
+        detail = f"{new.name} {state} after {duration(waited)} on {new.spec.node_name}"
+        return self.undo(Result.NOT_READY, f"{detail} ({causes})" if causes else detail, now)
+
+    def _finish(self, snapshot: Snapshot, now: float) -> Outcome | None:
+        if self._vanished:
+            return self._end(Result.MOVED, f"{self._arrival}; the old pod had gone by itself", now)
+        if now < self._ask_again:
+            return None
+        self._first_asked = self._first_asked or now
+        way = self._way
+        reply = self._custody.evict(way.annotations(self._move), way.grace_seconds, snapshot.version)
+        if reply.answer is Answer.ACCEPTED or (reply.answer is Answer.GONE and self._in_doubt):
+            return self._evicted(now)
+        self._vanished = reply.answer is Answer.GONE
+        self._in_doubt |= reply.answer is Answer.IN_DOUBT
+        if reply.answer is Answer.REFUSED:
+            return self.undo(Result.FAILED, f"its eviction was refused: {reply.reason}", now)
+        if not self._vanished and now - self._first_asked > way.patience.schedule:
+            return self.undo(
+                Result.BLOCKED, f"its eviction was put off for {duration(way.patience.schedule)}: {reply.reason}", now
+            )
+        self._ask_again, self._pause = now + self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        return None
+
+    @property
+    def _arrival(self) -> str:
+        new = self._new
+        return f"{new.name} serves on {new.spec.node_name}" if new else "its Deployment wants no new pod any more"
+
+    def _evicted(self, now: float) -> Outcome:
+        move = self._move
+        self._tell(Step(move, f"evicted from {move.source}", evicted=True))
+        note = f"moved from {move.source} by {self._way.requested_by}, replacement first: {move.why}"
+        self._way.recorder.record(Notice(move.pod, move.strategy, note, move.uid))
+        return self._end(Result.MOVED if self._new else Result.EVICTED, self._arrival, now, evicted=True)
+
+    def _end(self, result: Result, detail: str, now: float, *, evicted: bool = False) -> Outcome:
+        ref, node = (self._new.ref, self._new.spec.node_name) if self._new else (None, "")
+        return Outcome(self._move, result, detail, evicted, ref, node, round(now - self._began, 1))

@@ -1,0 +1,108 @@
+"""Sends a replacement away from its predecessor's node, with a taint that lasts until it has a node."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+
+import msgspec
+
+from podwright.cluster.api import Api
+from podwright.cluster.edits import Tree, edit
+from podwright.model.errors import PodwrightError
+from podwright.model.move_record import RENEW_SECONDS, steering_taint
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.scheduling import Taint
+from podwright.model.snapshot import Snapshot
+from podwright.moves.leases import lease_end, new_holder
+from podwright.moves.way import Flight, Tell, Way
+from podwright.results.execution import Outcome, Result
+from podwright.results.plan import Move
+
+_SCHEDULER_LAG = 0.5
+"""The scheduler watches nodes and pods apart, and must see the taint before it sees the replacement."""
+
+
+def remove_taint(api: Api, node: str, taint: Taint) -> None:
+    """With a value, only while the taint still has that value."""
+
+    def change(tree: Tree) -> Tree | None:
+        taints = tree["spec"].get("taints") or []
+        kept = [t for t in taints if t["key"] != taint.key or taint.value not in ("", t.get("value"))]
+        return {"spec": {"taints": kept or None}} if kept != taints else None
+
+    edit(api, Node, "", node, change)
+
+
+@dataclass(frozen=True)
+class Steering:
+    """Wraps another Way."""
+
+    api: Api
+    way: Way
+
+    def begin(self, move: Move, pod: Pod, snapshot: Snapshot, now: float, tell: Tell) -> Flight | Outcome:
+        if not move.steer:
+            return self.way.begin(move, pod, snapshot, now, tell)
+        sign = _Sign(self.api, move.source)
+        try:
+            sign.put_up(now)
+        except PodwrightError as error:
+            return sign.take_down_after(Outcome(move, Result.FAILED, f"{move.source} could not be tainted: {error}"))
+        time.sleep(_SCHEDULER_LAG)
+        begun = self.way.begin(move, pod, snapshot, now, tell)
+        return sign.take_down_after(begun) if isinstance(begun, Outcome) else _Steered(begun, sign)
+
+
+class _Sign:
+    def __init__(self, api: Api, node: str) -> None:
+        self._api, self.node, self._holder = api, node, new_holder()
+        self.key = steering_taint(self._holder).key
+        self.up, self._renewed = False, 0.0
+
+    def put_up(self, now: float) -> None:
+        def change(tree: Tree) -> Tree:
+            others = [taint for taint in tree["spec"].get("taints") or [] if taint["key"] != self.key]
+            own = msgspec.to_builtins(steering_taint(self._holder, lease_end(self._api)))
+            return {"spec": {"taints": [*others, own]}}
+
+        self.up, self._renewed = True, now
+        edit(self._api, Node, "", self.node, change)
+
+    def renew(self, now: float) -> None:
+        if self.up and now - self._renewed >= RENEW_SECONDS:
+            self.put_up(now)
+
+    def take_down(self) -> None:
+        if self.up:
+            remove_taint(self._api, self.node, Taint(self.key))
+            self.up = False
+
+    def take_down_after(self, outcome: Outcome) -> Outcome:
+        try:
+            self.take_down()
+        except PodwrightError:
+            detail = f"{outcome.detail}; {self.node} may keep the taint {self.key} until `podwright sweep --apply`"
+            return msgspec.structs.replace(outcome, detail=detail)
+        return outcome
+
+
+class _Steered:
+    def __init__(self, flight: Flight, sign: _Sign) -> None:
+        self._flight, self._sign = flight, sign
+        self.placed = False
+
+    def advance(self, snapshot: Snapshot, now: float) -> Outcome | None:
+        if outcome := self._flight.advance(snapshot, now):
+            return self._sign.take_down_after(outcome)
+        with contextlib.suppress(PodwrightError):  # Tried again at the next step.
+            if self._flight.placed:
+                self._sign.take_down()
+            self._sign.renew(now)
+        node = snapshot.get(Node, "", self._sign.node)
+        shown = node is not None and any(taint.key == self._sign.key for taint in node.spec.taints)
+        self.placed = self._flight.placed and not self._sign.up and not shown
+        return None
+
+    def abandon(self, why: str, now: float) -> Outcome:
+        return self._sign.take_down_after(self._flight.abandon(why, now))
