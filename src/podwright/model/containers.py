@@ -157,6 +157,7 @@ class EnvVar(Struct, frozen=True):
 class EnvFrom(Struct, frozen=True):
     config_map_ref: ConfigRef | None = None
     secret_ref: ConfigRef | None = None
+    prefix: str = ""
 
 
 class VolumeMount(Struct, frozen=True):
@@ -184,6 +185,7 @@ class Container(Struct, frozen=True):
     lifecycle: Lifecycle | None = None
     restart_policy: str = ""
     termination_message_policy: str = "File"
+    working_dir: str = ""
 
     @property
     def pre_stop(self) -> Handler | None:
