@@ -1,0 +1,1 @@
+"""The kubelet's probes, aimed at loopback and nowhere else."""

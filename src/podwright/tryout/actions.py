@@ -1,0 +1,57 @@
+"""Carries out a probe or a hook on the running command."""
+
+import asyncio
+import itertools
+from dataclasses import dataclass
+
+from podwright.model.containers import Handler, Probe
+from podwright.probers.answer import Answer, Outcome
+from podwright.probers.exec import probe_exec
+from podwright.probers.http import hook_http, probe_http
+from podwright.probers.tcp import probe_tcp
+from podwright.tryout.processes import Listener, processes_below
+from podwright.tryout.sandbox import Sandbox
+from podwright.tryout.subject import Subject
+
+
+@dataclass(frozen=True)
+class Actions:
+    subject: Subject
+    sandbox: Sandbox
+
+    async def probe(self, probe: Probe, timeout: float) -> Answer:
+        if probe.port is None:
+            # The kubelet fills in $(NAME) from literal values only, and in probes but not in hooks.
+            command = [self.subject.container.expand(word) for word in probe.exec.command] if probe.exec else []
+            return await probe_exec(self.sandbox.run, command, timeout)
+        port = self.subject.local_port(probe.port)
+        if port is None:
+            return _unknown_port(probe)
+        if probe.http_get:
+            return await probe_http(probe.http_get, port, timeout, self._listens_on)
+        if probe.grpc:
+            from podwright.probers.grpc import probe_grpc
+
+            return await probe_grpc(port, probe.grpc.service, timeout)
+        return await probe_tcp(port, timeout)
+
+    async def hook(self, hook: Handler) -> Answer:
+        if hook.sleep:
+            await asyncio.sleep(hook.sleep.seconds)
+            return Answer(Outcome.OK)
+        if hook.http_get:
+            port = self.subject.local_port(hook.port)
+            return await hook_http(hook.http_get, port, self._listens_on) if port else _unknown_port(hook)
+        if hook.exec:
+            return await probe_exec(self.sandbox.run, hook.exec.command, None)
+        return Answer(Outcome.CANT_RUN, "the kubelet runs only exec, httpGet and sleep hooks")
+
+    def listeners(self) -> set[Listener]:
+        return set(itertools.chain.from_iterable(p.listeners for p in processes_below(self.sandbox.shim_pid)))
+
+    def _listens_on(self, port: int) -> bool:
+        return port in self.subject.contacted_ports or any(found.port == port for found in self.listeners())
+
+
+def _unknown_port(handler: Handler) -> Answer:
+    return Answer(Outcome.UNKNOWN_PORT, f"the container has no port {handler.port}")

@@ -1,0 +1,50 @@
+"""Requests at a steady rate, each on a new connection, whatever becomes of the earlier ones."""
+
+import asyncio
+import math
+
+from podwright.probers.answer import Answer, Outcome
+from podwright.probers.exchange import Exchange, Request
+from podwright.tryout.record import Journal, Sent
+
+IN_THE_BACKLOG = 0.25
+"""Seconds for which a new request may not have been accepted yet."""
+_MOST_OPEN = 500
+_LAST_BYTES_SECONDS = 5
+
+
+class Load:
+    def __init__(self, request: Request, rate: float, journal: Journal) -> None:
+        self._request, self._rate, self._journal = request, rate, journal
+        self._open: set[asyncio.Task[None]] = set()
+        self._sent: list[Sent] = []
+        self.until = math.inf
+        """When to send no more."""
+        self._sending = asyncio.create_task(self._send_all())
+
+    async def finish(self) -> list[Sent]:
+        """For when the server has gone. Proxies that have not heard of that go on sending until `until`."""
+        await self._sending
+        if self._open:
+            await asyncio.wait(self._open, timeout=_LAST_BYTES_SECONDS)
+        for task in self._open:
+            task.cancel()
+        await asyncio.gather(*self._open, return_exceptions=True)
+        return sorted(self._sent, key=lambda sent: sent.began_at)
+
+    async def _send_all(self) -> None:
+        due = self._journal.now()
+        while due < self.until:
+            if len(self._open) < _MOST_OPEN:
+                task = asyncio.create_task(self._send())
+                self._open.add(task)
+                task.add_done_callback(self._open.discard)
+            due = max(due + 1 / self._rate, self._journal.now())
+            await asyncio.sleep(due - self._journal.now())
+
+    async def _send(self) -> None:
+        began, answer = self._journal.now(), Answer(Outcome.TIMEOUT, "still open after the container had gone")
+        try:
+            answer = await Exchange(self._request).run()
+        finally:
+            self._sent.append(Sent(began, self._journal.now(), answer))
