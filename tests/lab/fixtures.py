@@ -3,15 +3,29 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import pytest
 
 from tests.lab.control_plane import ControlPlane
-from tests.lab.programs import LabUnavailableError
+from tests.lab.programs import LabUnavailableError, find_tool
 from tests.lab.real_cluster import RealCluster
 
 Lab = TypeVar("Lab", bound=ControlPlane)
+
+
+def _do_without(reason: str) -> NoReturn:
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def tool(name: str) -> str:
+    """The path of helm, kustomize or prometheus. Without it the test skips, as it does without a lab."""
+    try:
+        return find_tool(name)
+    except LabUnavailableError as error:
+        _do_without(str(error))
 
 
 @pytest.fixture(scope="session")
@@ -27,9 +41,7 @@ def running_lab() -> Callable[[Lab], contextlib.AbstractContextManager[Lab]]:
             try:
                 stack.enter_context(lab)
             except LabUnavailableError as error:
-                if os.environ.get("CI", "").lower() in ("true", "1"):
-                    pytest.fail(f"no lab: {error}", pytrace=False)
-                pytest.skip(f"no lab: {error}")
+                _do_without(f"no lab: {error}")
             yield lab
 
     return running

@@ -13,6 +13,7 @@ CNI_PLUGINS = Path("/usr/lib/cni")
 
 _CACHE = Path(__file__).resolve().parents[2] / ".lab"
 _CONDA_PACKAGES = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "etcd")
+_TOOL_PACKAGES = {"helm": "kubernetes-helm", "kustomize": "kustomize", "prometheus": "prometheus"}
 _NODE_TOOLS = ("unshare", "ip", "containerd", "ctr", "runc", "iptables", "conntrack", "busybox", "nginx", "dumb-init")
 _APT_PACKAGES = (
     "iproute2 containerd runc containernetworking-plugins busybox-static iptables nftables conntrack dumb-init "
@@ -29,9 +30,17 @@ def find_kubernetes(names: Sequence[str]) -> dict[str, str]:
     for folders in (os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")):
         if folders and (found := _all_in(folders, names)):
             return found
-    if found := _all_in(str(_install()), names):
+    if found := _all_in(str(_install("kubernetes", _CONDA_PACKAGES)), names):
         return found
     raise LabUnavailableError(f"{_CACHE} lacks one of {', '.join(names)}; delete it and try again")
+
+
+def find_tool(name: str) -> str:
+    """The path of helm, kustomize or prometheus."""
+    for folders in (os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")):
+        if folders and (found := _all_in(folders, [name])):
+            return found[name]
+    return str(_install(name, [_TOOL_PACKAGES[name]]) / name)
 
 
 def require_openssl() -> None:
@@ -59,15 +68,16 @@ def _all_in(folders: str, names: Sequence[str]) -> dict[str, str] | None:
     return found if len(found) == len(names) else None
 
 
-def _install() -> Path:
-    prefix, done = _CACHE / "kubernetes", _CACHE / "installed"
+def _install(name: str, packages: Sequence[str]) -> Path:
+    prefix = _CACHE / name
+    done = prefix / "installed"
     if done.exists():
         return prefix / "bin"
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not installer:
         raise LabUnavailableError(
-            "the Kubernetes programs are not all in KUBEBUILDER_ASSETS or on PATH, "
-            "and there is no micromamba, mamba or conda to install them with"
+            f"{name} is not wholly in KUBEBUILDER_ASSETS or on PATH, "
+            "and there is no micromamba, mamba or conda to install it with"
         )
     _CACHE.mkdir(exist_ok=True)
     with (_CACHE / "lock").open("w") as lock:
@@ -75,8 +85,8 @@ def _install() -> Path:
         if not done.exists():
             shutil.rmtree(prefix, ignore_errors=True)
             argv = [installer, "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-            result = subprocess.run([*argv, *_CONDA_PACKAGES], capture_output=True, text=True)
+            result = subprocess.run([*argv, *packages], capture_output=True, text=True)
             if result.returncode:
-                raise LabUnavailableError(f"{installer} could not install Kubernetes: {result.stderr.strip()[-500:]}")
+                raise LabUnavailableError(f"{installer} could not install {name}: {result.stderr.strip()[-500:]}")
             done.touch()
     return prefix / "bin"
