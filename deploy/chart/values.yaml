@@ -1,0 +1,76 @@
+# Deployment, CronJob or Job.
+kind: Deployment
+
+image:
+  repository: podwright
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# For a Deployment. Its replicas elect one leader.
+interval: 5m
+replicas: 1
+# For a CronJob.
+schedule: "*/10 * * * *"
+
+dryRun: false
+# Also make moves that need a new node from an autoscaler.
+allowPending: false
+# More flags, such as --ready-timeout=10m.
+extraArgs: []
+
+# A v1alpha2 policy without its apiVersion and kind. RBAC for the metrics API, or for Prometheus's Secret, follows
+# from metricsProviders.
+policy:
+  profiles:
+    - name: default
+      pluginConfig:
+        - name: RemovePodsViolatingNodeTaints
+        - name: RemovePodsViolatingInterPodAntiAffinity
+        - name: RemovePodsViolatingNodeAffinity
+          args:
+            nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]
+        - name: RemovePodsViolatingTopologySpreadConstraint
+        - name: RemoveDuplicates
+      plugins:
+        deschedule:
+          enabled:
+            - RemovePodsViolatingNodeTaints
+            - RemovePodsViolatingInterPodAntiAffinity
+            - RemovePodsViolatingNodeAffinity
+        balance:
+          enabled:
+            - RemovePodsViolatingTopologySpreadConstraint
+            - RemoveDuplicates
+
+rbac:
+  create: true
+  # Lets it record a hold on the workload itself, which lasts 24 h in place of an Event's hour. RBAC can't limit that to
+  # annotations: the account could then change any Deployment, StatefulSet or DaemonSet.
+  patchWorkloads: false
+serviceAccount:
+  create: true
+  # Empty means the release's name.
+  name: ""
+
+# A headless Service, for Prometheus to find /metrics by.
+service:
+  enabled: false
+
+resources:
+  requests:
+    cpu: 250m
+    memory: 256Mi
+  limits:
+    memory: 512Mi
+priorityClassName: system-cluster-critical
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  seccompProfile:
+    type: RuntimeDefault
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
