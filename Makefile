@@ -8,8 +8,9 @@ INSTALLED := .venv/installed
 demo: $(INSTALLED)
 	$(BIN)/podwright check tests/incidents/recorded/rollouts/input.yaml || test $$? -eq 1
 
+# The labs mostly wait, so two workers keep even two cores busy without starving each other.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

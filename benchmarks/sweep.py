@@ -14,7 +14,6 @@ if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 12_500
     with ControlPlane(scheduler=False, controllers=False) as lab:
         pods = "/api/v1/namespaces/default/pods"
-        lab.request("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "default"}})
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "storm", "uid": "1", "controller": True}
         spec = {"nodeName": "node-1", "containers": [{"name": "app", "image": "app"}]}
         for number in range(count):

@@ -17,6 +17,8 @@ schedule: "*/10 * * * *"
 dryRun: false
 # Also make moves that need a new node from an autoscaler.
 allowPending: false
+# Start each replacement before its pod is evicted. The account may then patch any pod and any node.
+replacementFirst: false
 # More flags, such as --ready-timeout=10m.
 extraArgs: []
 

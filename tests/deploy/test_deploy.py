@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -48,8 +49,13 @@ def grants(objects):
     }
 
 
-@pytest.mark.parametrize("render", [kustomized, charted])
-@pytest.mark.parametrize("kind", KINDS)
+def charted_replacement_first(kind):
+    return charted(kind, replacementFirst=True)
+
+
+@pytest.mark.parametrize(
+    ("render", "kind"), [*product([kustomized, charted], KINDS), (charted_replacement_first, "Job")]
+)
 def test_it_applies_and_its_command_moves_a_pod_under_its_own_account(stage, tmp_path, render, kind):
     lab, objects = stage.lab, render(kind)
     stage.nodes("a")
@@ -83,6 +89,7 @@ def test_it_applies_and_its_command_moves_a_pod_under_its_own_account(stage, tmp
             assert (run.terminate() if kind == "Deployment" else run.wait()) == 0
             assert run.lines(" warning ") == run.lines(" error ") == []
         assert stage.placement("web") == {"b": 1}
+        assert render is not charted_replacement_first or stage.fewest_ready["web"] == 1
     finally:
         lab.kubectl("delete", "--wait=false", "-f", "-", input=yaml.safe_dump_all(objects))
         for path in ("apis/batch/v1/{}/jobs", "apis/apps/v1/{}/replicasets", "apis/coordination.k8s.io/v1/{}/leases"):

@@ -103,6 +103,23 @@ def test_a_zero_budget_stops_a_rebalance_but_not_a_drain():
     assert plan(objects, "drain", "n1", "--no-replacement-first")["refusals"][0]["ground"] == "budget"
 
 
+def test_downtime_needs_its_flag_and_is_shown():
+    owner, ready, _ = web(kind="StatefulSet")
+    for objects, ground in (
+        ([owner, ready, pod_of(owner, "web-1", "n2", ready=False)], "last-ready"),
+        (web(1, kind="StatefulSet"), "downtime"),
+    ):
+        assert [refusal["ground"] for refusal in plan([*objects, *NODES], "drain", "n1")["refusals"]] == [ground]
+        assert [move["downtime"] for move in plan([*objects, *NODES], "drain", "n1", "--allow-downtime")["moves"]] == [
+            True
+        ]
+
+
+def test_a_served_pod_without_a_drain_delay_gets_a_caution():
+    assert "preStop" in plan([*web(lifecycle=None), service(), *NODES], "move", "web-0")["moves"][0]["caution"]
+    assert plan([*web(), service(), *NODES], "move", "web-0")["moves"][0]["caution"] is None
+
+
 def test_a_drain_takes_kubectls_flags():
     bare = stored(thing("Pod", "bare", spec={"nodeName": "n1", "containers": []}), phase="Running")
     scratch = web(pod={"volumes": [{"name": "tmp", "emptyDir": {}}]})

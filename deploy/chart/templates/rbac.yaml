@@ -73,6 +73,14 @@ rules:
     resources: [nodes, pods]
     verbs: [list]
   {{- end }}
+  {{- if .Values.replacementFirst }}
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, patch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  {{- end }}
   {{- if .Values.rbac.patchWorkloads }}
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets]

@@ -77,7 +77,7 @@ def command(
         raise click.UsageError("name the nodes, or select them with --selector; not both")
     refuse_apply_on_files(applying, files)
     profiles = read_profiles(scheduler_config) if scheduler_config else []
-    manner = dataclasses.replace(manner, past_zero_budgets=True)
+    manner = dataclasses.replace(manner, by_hand=True)
 
     def drain_of(snapshot: Snapshot) -> Drain:
         return Drain(_nodes(snapshot, names, selector), ignore_daemonsets, delete_emptydir_data, force, pod_selector)

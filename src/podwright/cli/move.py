@@ -35,7 +35,7 @@ Examples:
   podwright move -n shop web-7d9c-x2k            where it would land, and how
   podwright move -n shop deploy/web --apply      a workload that has one pod
 """
-BY_HAND = Manner(replacement_first=True, steer=True, allow_downtime=False, past_zero_budgets=True)
+BY_HAND = Manner(replacement_first=True, steer=True, allow_downtime=False, by_hand=True)
 
 
 @click.command("move", epilog=_EXAMPLES)
@@ -60,7 +60,7 @@ def command(
     """Move one pod to another node, replacement first."""
     refuse_apply_on_files(applying, files)
     profiles = read_profiles(scheduler_config) if scheduler_config else []
-    manner = dataclasses.replace(manner, steer=True, past_zero_budgets=True)
+    manner = dataclasses.replace(manner, steer=True, by_hand=True)
     if not applying:
         snapshot = whole_cluster(files, target)
         namespace = target.namespace or (snapshot.coverage.namespace if files else find_connection(target).namespace)

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from podwright.model.move_record import is_moving, steering_taint
+from podwright.model.network import Service
+from podwright.model.pods import Pod
 from podwright.rebalance.board import Board, Seat
 from podwright.rebalance.disruption import Disruptions
 from podwright.rebalance.landing import Landings, Outcome, Screen, accept
@@ -24,8 +26,9 @@ class Manner:
     """Whether the source may be tainted for a moment, to send the replacement elsewhere."""
     allow_downtime: bool = True
     allow_pending: bool = False
-    past_zero_budgets: bool = False
-    """Whether to go on under `maxUnavailable: 0`, which a replacement-first move keeps to the letter."""
+    by_hand: bool = False
+    """Whether a person asked for these very pods. Then `maxUnavailable: 0`, which a replacement-first move keeps to the
+    letter, doesn't stop it, and `allow_downtime` also covers a last Ready pod."""
 
 
 ONLY_EVICT = Manner()
@@ -47,7 +50,7 @@ class Courses:
             )
             return Obstacle(Ground.HELD, reason, transient=True)
         if self._manner.replacement_first and not self._why_evict(seat):
-            return self.disruptions.obstacle_beside(seat, past_zero=self._manner.past_zero_budgets)
+            return self.disruptions.obstacle_beside(seat, past_zero=self._manner.by_hand)
         return self._against_eviction(seat, self._why_evict(seat))
 
     def outcome(self, seat: Seat, screen: Screen = accept, *, away: bool = True) -> Outcome | Obstacle:
@@ -71,7 +74,6 @@ class Courses:
         self, seat: Seat, outcome: Outcome, rows: list[int], *, strategy: str, why: str, profile: str = ""
     ) -> Move:
         pod, first = seat.origin, outcome.way is WayName.REPLACEMENT_FIRST
-        zero = self.disruptions.zero_budget(pod) if first else None
         return Move(
             pod=pod.ref,
             uid=pod.metadata.uid,
@@ -87,9 +89,7 @@ class Courses:
             way=outcome.way,
             way_reason=outcome.why_evict,
             steer=outcome.steered,
-            caution=f"PodDisruptionBudget {zero.name} allows no disruption; the move causes none, and goes on"
-            if zero
-            else "",
+            caution=". ".join(self._cautions(pod, first)),
         )
 
     def refusal(self, seat: Seat, obstacle: Obstacle, *, strategy: str, profile: str = "") -> Refusal:
@@ -112,13 +112,24 @@ class Courses:
             self._why_not[seat] = why_not_side_by_side(pod, self._board.workload(pod), self._board.snapshot)
         return self._why_not[seat]
 
+    def _cautions(self, pod: Pod, first: bool) -> Iterator[str]:
+        if first and (zero := self.disruptions.zero_budget(pod)):
+            yield f"PodDisruptionBudget {zero.name} allows no disruption; the move causes none, and goes on"
+        services = self._board.snapshot.in_namespace(Service, pod.namespace)
+        undelayed = first and not any(container.pre_stop for container in pod.spec.containers)
+        if undelayed and any(service.selects(pod.labels) and not service.headless for service in services):
+            yield "It has no preStop delay, so it may lose requests as it stops (no-drain-delay)"
+
     def _means_downtime(self, seat: Seat) -> bool:
         workload = self._board.workload(seat.origin)
-        return self.disruptions.is_only_pod(seat) and not workload.runs_to_completion and workload.kind != "Pod"
+        alone = seat.ready and not any(other.ready for other in self._board.crew(workload) if other is not seat)
+        return alone and not workload.runs_to_completion and workload.kind != "Pod"
 
     def _against_eviction(self, seat: Seat, why: str | None) -> Obstacle | None:
-        obstacle = self.disruptions.obstacle(seat)
-        if obstacle is None and not self._manner.allow_downtime and self._means_downtime(seat):
+        obstacle, manner = self.disruptions.obstacle(seat), self._manner
+        if obstacle and obstacle.ground is Ground.LAST_READY and manner.by_hand and manner.allow_downtime:
+            return None
+        if obstacle is None and not manner.allow_downtime and self._means_downtime(seat):
             reason = f"it is the only pod of {self._board.workload(seat.origin).ref}, so evicting it means downtime"
             obstacle = Obstacle(Ground.DOWNTIME, reason)
         if obstacle and why:

@@ -17,7 +17,7 @@ _NO_ROOM = (
 _REMEDIES = {
     Ground.DOWNTIME: "Run a second replica, or pass --allow-downtime.",
     Ground.BUDGET: "Get the workload's other pods Ready, add a replica, or loosen the budget.",
-    Ground.LAST_READY: "Wait for the workload's other pods to be Ready; `podwright check` says why they aren't.",
+    Ground.LAST_READY: "Wait for the workload's other pods to be Ready (`podwright check`), or pass --allow-downtime.",
     Ground.NOT_ADMITTED: "Raise the quota, or correct the template; `podwright check` has the amounts.",
     Ground.NO_FIT: _NO_ROOM,
     Ground.TIE: _NO_ROOM,
@@ -89,7 +89,7 @@ def _moves(moves: Sequence[Move], terminal: Terminal) -> Iterator[str]:
         if move.caution:
             yield terminal.paint(f"  {move.caution}", "yellow")
         if move.downtime:
-            yield terminal.paint(f"  {move.workload} has no other pod, and is down meanwhile", "yellow")
+            yield terminal.paint(f"  {move.workload} has no other Ready pod, and is down meanwhile", "yellow")
 
 
 def _destination(move: Move) -> str:

@@ -56,7 +56,7 @@ class Move(msgspec.Struct, frozen=True, kw_only=True):
     replaced: bool = True
     """False when no new pod will come of it, so that there is none to wait for."""
     downtime: bool = False
-    """Whether it evicts the workload's only pod, which is Ready."""
+    """Whether it evicts the workload's only Ready pod."""
     way: WayName = WayName.EVICT
     way_reason: str = ""
     """Why the replacement can't come first, where it otherwise would."""
