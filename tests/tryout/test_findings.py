@@ -44,14 +44,27 @@ def result_of(tmp_path_factory):
 
 
 @case
+def crashes():
+    manifest = shell("echo 'fatal: no database'; exit 3", readinessProbe=probe(exec={"command": ["false"]}))
+    return tried(manifest, "--max-restarts", 2)
+
+
+def test_a_crash_is_restarted_at_once_and_then_after_ten_seconds(result_of):
+    report = result_of("crashes")
+    assert (report["restarts"], report["stopped_by"], len(moments(report, "back-off"))) == (2, None, 1)
+    assert moments(report, "started")[2] - moments(report, "exited")[1] >= 9.99
+    assert "Its log says: fatal: no database" in report["causes"]["crash-loop"]["evidence"]
+
+
+@case
 def startup():
-    manifest = web(4, role="startup", timing={"failureThreshold": 2})
+    manifest = web(5, role="startup", timing={"failureThreshold": 2})
     return before_and_after(manifest, "startup-budget-too-short", "--max-restarts", 1)
 
 
 @case
 def liveness():
-    manifest = web(4, role="liveness", timing={"failureThreshold": 2})
+    manifest = web(5, role="liveness", timing={"failureThreshold": 2})
     return before_and_after(manifest, "liveness-kills-slow-start", "--max-restarts", 0)
 
 
@@ -109,10 +122,7 @@ def test_a_server_that_drains_refuses_late_requests_but_cuts_none_and_a_delay_cu
 
 @case
 def sluggish():
-    return before_and_after(web(path="/sluggish", timing={"timeoutSeconds": 1}), "probe-timeout-too-short", *SHORT)
-
-
-SHORT = ("--timeout", 12)
+    return before_and_after(web(path="/sluggish", timing={"timeoutSeconds": 1}), "probe-timeout-too-short")
 
 
 def test_a_probe_that_answers_too_late_gets_a_timeout_that_fits(result_of):
@@ -121,12 +131,27 @@ def test_a_probe_that_answers_too_late_gets_a_timeout_that_fits(result_of):
     assert after["ready_seconds"] is not None
 
 
+@case
+def no_exec():
+    port = free_port()
+    manifest = shell(f"{' '.join(SERVER)} {port} 0 drain; echo done", grace=3, readinessProbe=tcp(port))
+    return before_and_after(manifest, "pid1-swallows-signal")
+
+
+def test_a_shell_that_stays_pid_1_gets_the_patch_that_adds_exec(result_of):
+    before, after = result_of("no_exec")
+    assert (before["stopped_by"], before["signal_reached_server"]) == ("kill", False)
+    assert after["signal_reached_server"]
+
+
+def tcp(port):
+    return probe(tcpSocket={"port": port})
+
+
 def misprobed(**changes):
     """The startup probe waits for the server, so that the liveness probe's fault is all there is to see."""
-    manifest = web(role="liveness", timing={"failureThreshold": 1}, startupProbe=None, **changes)
-    container = manifest["spec"]["template"]["spec"]["containers"][0]
-    container["startupProbe"] = probe(tcpSocket={"port": "http"}, failureThreshold=99)
-    return manifest
+    startup = tcp("http") | {"failureThreshold": 99}
+    return web(role="liveness", timing={"failureThreshold": 1}, startupProbe=startup, **changes)
 
 
 ONCE = ("--max-restarts", 0, "--measure-for", 0)
@@ -144,6 +169,7 @@ def test_a_misdirected_probe_is_named_as_the_cause_and_its_patch_cures_it(result
 IDLE = "trap exit TERM; touch up; sleep 999 & wait"
 FAULTS = {
     "a missing path": ("probe-wrong-path", lambda: misprobed(path="/missing")),
+    "an unknown port name": ("probe-wrong-port", lambda: shell(IDLE, startupProbe=tcp("admin"))),
     "a sick server": ("crash-loop", lambda: misprobed(path="/sick")),
     "a failing command": (
         "probe-command-fails",
@@ -162,7 +188,7 @@ FAULTS = {
         "pid1-swallows-signal",
         lambda: shell(
             f"trap exit TERM; {' '.join(SERVER)} {(port := free_port())} 0 drain & wait",
-            readinessProbe=probe(tcpSocket={"port": port}),
+            readinessProbe=tcp(port),
         ),
     ),
 }
@@ -218,13 +244,11 @@ def test_in_a_pod_that_shares_its_processes_the_command_is_not_pid_1(result_of):
 
 
 @case
-def crashes():
-    manifest = shell("echo 'fatal: no database'; exit 3", readinessProbe=probe(exec={"command": ["false"]}))
-    return tried(manifest, "--max-restarts", 2)
+def http_hook():
+    return tried(web(lifecycle={"preStop": {"httpGet": {"port": "http", "path": "/sluggish"}}}), *QUICK)
 
 
-def test_a_crash_is_restarted_at_once_and_then_after_ten_seconds(result_of):
-    report = result_of("crashes")
-    assert (report["restarts"], report["stopped_by"], len(moments(report, "back-off"))) == (2, None, 1)
-    assert moments(report, "started")[2] - moments(report, "exited")[1] >= 9.99
-    assert "Its log says: fatal: no database" in report["causes"]["crash-loop"]["evidence"]
+def test_the_signal_waits_for_an_http_hook(result_of):
+    report = result_of("http_hook")
+    assert moments(report, "signal-sent")[0] - moments(report, "deleted")[0] >= 1.49
+    assert (report["exit"], report["stopped_by"]) == (0, "signal")

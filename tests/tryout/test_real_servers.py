@@ -45,10 +45,12 @@ childlogdir = {folder}
 [program:php-fpm]
 command = {php_fpm} --nodaemonize --no-php-ini --fpm-config {folder}/php-fpm.conf
 priority = 1
+stopwaitsecs = 25
 {stopsignal}
 [program:nginx]
 command = {nginx} -e stderr -c {folder}/nginx.conf
 priority = 2
+stopwaitsecs = 25
 {stopsignal}
 """
 FILES = {

@@ -98,3 +98,12 @@ def test_an_exec_probe_passes_fails_errors_or_is_killed_at_its_timeout(tmp_path)
     answers = asyncio.run(main())
     assert [answer.passed for answer in answers] == [True, False, None, False]
     assert (answers[1].detail, answers[3].outcome) == (f"exit code 3: ill {tmp_path}", Outcome.TIMEOUT)
+
+
+def test_an_exec_in_a_container_that_has_ended_gets_no_verdict():
+    async def main():
+        sandbox = Sandbox(lambda line: None, lambda thread, number: None)
+        await sandbox.start(Launch(["false"], {"PATH": os.environ["PATH"]}, "/", best_isolation().kind, False))
+        return await sandbox.wait(), (await probe_exec(sandbox.run, ["true"], 0.2)).outcome
+
+    assert asyncio.run(main()) == (1, Outcome.TIMEOUT)

@@ -52,7 +52,7 @@ def _duration_option(*names: str, **settings: Any) -> Callable[[F], F]:
             raise click.BadParameter(f"{plain(text)} is not a duration of up to a day, such as 30, 1.5s or 2m")
         return seconds
 
-    return click.option(*names, type=str, metavar="DURATION", callback=seconds_in, **settings)
+    return click.option(*names, type=str, metavar="DURATION", callback=seconds_in, show_default=True, **settings)
 
 
 def _variables(ctx: click.Context, param: click.Parameter, words: Sequence[str]) -> dict[str, str]:
@@ -74,7 +74,7 @@ def _rate(ctx: click.Context, param: click.Parameter, rate: float) -> float:
     return rate
 
 
-@click.command("try", cls=_SplitAtDashes, epilog=_EXAMPLES, context_settings={"show_default": True})
+@click.command("try", cls=_SplitAtDashes, epilog=_EXAMPLES)
 @click.argument("name", required=False)
 @files_option
 @click.option("-n", "--namespace", metavar="NAME", help="The workload's namespace, and that of manifests without one.")
@@ -92,12 +92,25 @@ def _rate(ctx: click.Context, param: click.Parameter, rate: float) -> float:
 )
 @click.option("--path", metavar="PATH", help="Keep GET requests for this path open during the stop. Pick a slow one.")
 @click.option("--port", metavar="PORT", help="The port for those requests, if not the container's first.")
-@click.option("--rate", type=float, default=Options.rate, callback=_rate, metavar="N", help="Requests a second.")
+@click.option(
+    "--rate",
+    type=float,
+    default=Options.rate,
+    callback=_rate,
+    show_default=True,
+    metavar="N",
+    help="Requests a second.",
+)
 @_duration_option("--proxy-delay", default=Options.proxy_delay, help="How long requests go on after the deletion.")
 @_duration_option("--for", "hold", default=Options.hold, help="How long to leave it running once Ready.")
-@_duration_option("--timeout", help="How long to wait for Ready.  [default: what its probes allow]")
+@_duration_option("--timeout", help="How long to wait for Ready.  [default: 120, or what its probes allow]")
 @click.option(
-    "--max-restarts", type=click.IntRange(0, 100), default=Options.max_restarts, metavar="N", help="Then give up."
+    "--max-restarts",
+    type=click.IntRange(0, 100),
+    default=Options.max_restarts,
+    metavar="N",
+    show_default=True,
+    help="Give up after so many.",
 )
 @_duration_option(
     "--measure-for",
@@ -106,7 +119,13 @@ def _rate(ctx: click.Context, param: click.Parameter, rate: float) -> float:
 )
 @click.option("--no-namespaces", is_flag=True, help="Run it as an ordinary process, not as PID 1.")
 @click.option("--logs", is_flag=True, help="Copy the command's output to standard error.")
-@click.option("--fail-on", type=click.Choice(FAIL_LEVELS), default="warning", help="Exit 1 from this severity up.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(FAIL_LEVELS),
+    default="warning",
+    show_default=True,
+    help="Exit 1 from this severity up.",
+)
 @output_option
 def command(
     name: str | None,

@@ -1,7 +1,6 @@
 """Carries out a probe or a hook on the running command."""
 
 import asyncio
-import itertools
 from dataclasses import dataclass
 
 from podwright.model.containers import Handler, Probe
@@ -9,7 +8,7 @@ from podwright.probers.answer import Answer, Outcome
 from podwright.probers.exec import probe_exec
 from podwright.probers.http import hook_http, probe_http
 from podwright.probers.tcp import probe_tcp
-from podwright.tryout.processes import Listener, processes_below
+from podwright.tryout.processes import processes_below
 from podwright.tryout.sandbox import Sandbox
 from podwright.tryout.subject import Subject
 
@@ -46,11 +45,12 @@ class Actions:
             return await probe_exec(self.sandbox.run, hook.exec.command, None)
         return Answer(Outcome.CANT_RUN, "the kubelet runs only exec, httpGet and sleep hooks")
 
-    def listeners(self) -> set[Listener]:
-        return set(itertools.chain.from_iterable(p.listeners for p in processes_below(self.sandbox.shim_pid)))
-
     def _listens_on(self, port: int) -> bool:
-        return port in self.subject.contacted_ports or any(found.port == port for found in self.listeners())
+        return port in self.subject.contacted_ports or any(
+            listener.port == port
+            for process in processes_below(self.sandbox.shim_pid)
+            for listener in process.listeners
+        )
 
 
 def _unknown_port(handler: Handler) -> Answer:

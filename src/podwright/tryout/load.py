@@ -18,12 +18,14 @@ class Load:
         self._request, self._rate, self._journal = request, rate, journal
         self._open: set[asyncio.Task[None]] = set()
         self._sent: list[Sent] = []
-        self.until = math.inf
-        """When to send no more."""
+        self._until = math.inf
         self._sending = asyncio.create_task(self._send_all())
 
+    def stop_in(self, seconds: float) -> None:
+        self._until = min(self._until, self._journal.now() + seconds)
+
     async def finish(self) -> list[Sent]:
-        """For when the server has gone. Proxies that have not heard of that go on sending until `until`."""
+        """For when the server has gone. Proxies that have not heard of that go on sending until `stop_in` says."""
         await self._sending
         if self._open:
             await asyncio.wait(self._open, timeout=_LAST_BYTES_SECONDS)
@@ -34,7 +36,7 @@ class Load:
 
     async def _send_all(self) -> None:
         due = self._journal.now()
-        while due < self.until:
+        while due < self._until:
             if len(self._open) < _MOST_OPEN:
                 task = asyncio.create_task(self._send())
                 self._open.add(task)

@@ -16,6 +16,7 @@ from podwright.lifecycle.signals import CHORES
 
 _PROC = Path("/proc")
 _LISTEN = "0A"
+_PF_EXITING = 0x4
 
 
 class Listener(NamedTuple):
@@ -36,7 +37,7 @@ class Process:
     """It may take them with sigwait or a signalfd, which needs no handler and which a tracer doesn't see."""
 
     def handles(self, number: int) -> bool:
-        return bool(self.caught >> (number - 1) & 1)
+        return _has(self.caught, number)
 
 
 def processes_below(ancestor: int) -> list[Process]:
@@ -56,6 +57,14 @@ def processes_below(ancestor: int) -> list[Process]:
     return found
 
 
+def is_ending(pid: int) -> bool:
+    """True from the moment it exits. For PID 1 that is before the others in its namespace are killed."""
+    try:
+        return bool(int((_PROC / f"{pid}/stat").read_bytes().rpartition(b")")[2].split()[6]) & _PF_EXITING)
+    except (OSError, IndexError):
+        return _PROC.is_dir()
+
+
 def servers_among(processes: Sequence[Process], main: int) -> list[Process]:
     """Those that do the container's work, without their workers: what listens, or else what the wrappers run."""
     below = {main}
@@ -63,7 +72,7 @@ def servers_among(processes: Sequence[Process], main: int) -> list[Process]:
         if process.parent in below:
             below.add(process.pid)
     by_pid = {process.pid: process for process in processes}
-    serving = {p.pid: p for p in processes if p.listeners or server_run_by([p.name])}
+    serving = {p.pid: p for p in processes if p.listeners or (p.pid in below and server_run_by([p.name]))}
     if serving:
         return [p for p in serving.values() if not (p.parent in serving and _works_for(p, serving[p.parent]))]
     working = {pid for pid in below & by_pid.keys() if not _is_wrapper(by_pid[pid].name)}
@@ -80,11 +89,17 @@ def _is_wrapper(name: str) -> bool:
     return name in SHELLS or name in CHORES or name in inits or name.endswith(".sh")
 
 
+def _has(mask: int, number: int) -> bool:
+    return bool(mask >> (number - 1) & 1)
+
+
 def _read(pid: int, parent: int, sockets: dict[str, Listener]) -> Process:
     folder = _PROC / str(pid)
     lines = (folder / "status").read_text(errors="replace").split("\n")
     status = {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
-    listeners, collects = set(), bool(int(status["SigBlk"], 16) >> (signal.SIGTERM - 1) & 1)
+    listeners, caught, blocked = set(), int(status["SigCgt"], 16), int(status["SigBlk"], 16)
+    # libc blocks every signal for a moment around a fork or a new thread. Nobody collects SIGSEGV.
+    collects = _has(blocked & ~caught, signal.SIGTERM) and not _has(blocked, signal.SIGSEGV)
     with contextlib.suppress(PermissionError, FileNotFoundError):
         collects = collects or "sigtimedwait" in (folder / "wchan").read_text()
     with contextlib.suppress(PermissionError):
@@ -92,7 +107,7 @@ def _read(pid: int, parent: int, sockets: dict[str, Listener]) -> Process:
             with contextlib.suppress(FileNotFoundError, KeyError):
                 listeners.add(sockets[str(descriptor.readlink())])
     threads = tuple(int(task.name) for task in (folder / "task").iterdir())
-    return Process(pid, parent, status["Name"], threads, frozenset(listeners), int(status["SigCgt"], 16), collects)
+    return Process(pid, parent, status["Name"], threads, frozenset(listeners), caught, collects)
 
 
 def _listening_sockets() -> Iterator[tuple[str, Listener]]:

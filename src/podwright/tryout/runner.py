@@ -14,6 +14,7 @@ from podwright.model.pods import PodSpec
 from podwright.model.words import duration
 from podwright.probers.answer import Answer, Outcome
 from podwright.tryout.actions import Actions
+from podwright.tryout.processes import Process, processes_below
 from podwright.tryout.record import Journal, Life, Run, Stop
 from podwright.tryout.sandbox import KILLED, Sandbox
 from podwright.tryout.signal_watch import SignalWatch
@@ -31,6 +32,7 @@ class Runner:
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopwatch: asyncio.Task[None] | None = None
         self._watch: SignalWatch | None = None
+        self._processes: list[Process] = []
         self._actions = Actions(subject, Sandbox(self._log, self._saw_signal))
         self._shown: dict[str, tuple[Outcome, int | None]] = {}
         self.run = Run()
@@ -44,6 +46,18 @@ class Runner:
     @property
     def serving(self) -> bool:
         return self._state.ready and self._life.came_up and not self._state.stop
+
+    @property
+    def stuck(self) -> bool:
+        """The command is up, but a probe that can't work, or can't wait, will never make it Ready."""
+        if not self._life.came_up or self._state.ready or self._state.stop or self._state.phase != "running":
+            return False
+        for role, probe in self._state.container.probes():
+            if role != "liveness" and (answer := self._life.last_answer.get(role)):
+                too_slow = answer.outcome is Outcome.TIMEOUT and self._life.answer_seconds.get(role, 0) > probe.timeout
+                if answer.outcome in (Outcome.CANT_RUN, Outcome.UNKNOWN_PORT) or (too_slow and role == "readiness"):
+                    return True
+        return False
 
     async def run_until(self, done: Callable[[], bool] = lambda: False, seconds: float = math.inf) -> None:
         """Also returns when the container has finished."""
@@ -72,7 +86,12 @@ class Runner:
         return self._actions.sandbox
 
     def _step(self, event: messages.Event) -> None:
-        self._state, effects = kubelet.step(self._state, event, self._journal.now())
+        state, effects = kubelet.step(self._state, event, self._journal.now())
+        if any(isinstance(effect, messages.Stopping) for effect in effects):
+            # Reading /proc is slow on a busy machine, and that must not come out of the grace period.
+            self._processes = processes_below(self._sandbox.shim_pid)
+            state, effects = kubelet.step(self._state, event, self._journal.now())
+        self._state = state
         self._carry_out(effects)
 
     def _spawn(self, work: Coroutine[Any, Any, Any], then: Callable[[Any], None]) -> asyncio.Task[None]:
@@ -138,7 +157,6 @@ class Runner:
     def _start_stopwatch(self) -> None:
         def came_up(_: None) -> None:
             self._life.came_up = True
-            self._life.listeners |= self._actions.listeners()
             if (seconds := self._life.startup_seconds) is not None:
                 self._journal.note("up", self._name, f"answers, {seconds:.2f} s after its start")
 
@@ -168,13 +186,6 @@ class Runner:
 
         def ended(answer: Answer) -> None:
             ok = answer.outcome is Outcome.OK
-            if answer.outcome is Outcome.EXIT_CODE and answer.status == KILLED:
-                # A hook that ends its own container dies with it. Give that news a moment to arrive first.
-                self._spawn(asyncio.sleep(0.5), lambda _: report(answer, ok))
-            else:
-                report(answer, ok)
-
-        def report(answer: Answer, ok: bool) -> None:
             self._journal.note(
                 "hook-ended" if ok else "hook-failed", name, "done" if ok else f"failed: {answer.detail}"
             )
@@ -200,8 +211,8 @@ class Runner:
         if self._stopwatch:
             self._stopwatch.cancel()
         self._life.stop, self._life.unready_at_stop = stop, not self._state.ready
-        self._life.listeners |= self._actions.listeners()
-        self._watch = SignalWatch(self._subject, self._sandbox, self._journal, stop)
+        self._life.listeners = {listener for process in self._processes for listener in process.listeners}
+        self._watch = SignalWatch(self._subject, self._sandbox, self._processes, self._journal, stop)
         grace = f"with a grace period of {duration(stop.grace)}"
         if stop.cause == "deletion":
             self._journal.note("deleted", self._name, f"deleted, {grace}", stop.began_at)

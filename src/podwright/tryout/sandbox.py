@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from podwright.model.errors import PodwrightError
+from podwright.tryout.processes import is_ending
 
 _SHIM = (sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py")))
 _MAIN = 0
 _LONGEST_LINE = 4096
+_GONE = {"event": "failed", "reason": "the container has gone"}
 KILLED = 137
 
 
@@ -67,7 +69,10 @@ class Sandbox:
         self.shim_pid = shim.pid
         reader, self._writer = await asyncio.open_connection(sock=ours, limit=1 << 20)
         self._listening = asyncio.create_task(self._listen(reader, shim))
-        self.pid = (await self._ask(_MAIN, do="start", **asdict(launch)))["pid"]
+        reply = await self._ask(_MAIN, do="start", **asdict(launch))
+        if reply["event"] == "failed":
+            raise OSError(0, reply["reason"])
+        self.pid = reply["pid"]
 
     async def wait(self) -> int:
         """The command's exit code, once every process has gone."""
@@ -80,12 +85,17 @@ class Sandbox:
         await self.wait()
 
     async def run(self, argv: Sequence[str]) -> tuple[int, str]:
+        """Waits to be cancelled if the container ends meanwhile: dying with it says nothing about this command."""
         number = next(self._ids)
         try:
             reply = await self._ask(number, do="exec", argv=argv)
         except asyncio.CancelledError:
             self._send(do="cancel", exec=number)
             raise
+        if reply.get("code", KILLED) == KILLED and is_ending(self.pid):
+            await asyncio.Future()
+        if reply["event"] == "failed":
+            raise OSError(0, reply["reason"])
         return reply["code"], reply["output"]
 
     def signal(self, number: int) -> None:
@@ -100,15 +110,12 @@ class Sandbox:
 
     async def _ask(self, number: int, **order: Any) -> dict[str, Any]:
         if self._writer is None or self._writer.is_closing():
-            raise OSError(0, "the container has gone")
+            return _GONE
         self._send(id=number, **order)
         try:
-            reply = await self._replies[number]
+            return await self._replies[number]
         finally:
             del self._replies[number]
-        if reply["event"] == "failed":
-            raise OSError(0, reply["reason"])
-        return reply
 
     async def _listen(self, reader: asyncio.StreamReader, shim: asyncio.subprocess.Process) -> int:
         assert shim.stdout and self._writer
@@ -130,7 +137,7 @@ class Sandbox:
             pass
         self._writer.close()
         for reply in (reply for reply in self._replies.values() if not reply.done()):
-            reply.set_result({"event": "failed", "reason": "the container has gone"})
+            reply.set_result(_GONE)
         await asyncio.wait([logging, asyncio.create_task(shim.wait())], timeout=10)
         return code
 

@@ -2,9 +2,10 @@
 
 import signal
 from collections import defaultdict
+from collections.abc import Sequence
 
 from podwright.results.tryout import ServerStop
-from podwright.tryout.processes import Process, processes_below, servers_among
+from podwright.tryout.processes import Process, servers_among
 from podwright.tryout.record import Journal, Stop
 from podwright.tryout.sandbox import KILLED, Sandbox
 from podwright.tryout.subject import Subject
@@ -13,10 +14,12 @@ _ORDERS = {signal.Signals[f"SIG{name}"] for name in ("TERM", "INT", "QUIT", "HUP
 
 
 class SignalWatch:
-    def __init__(self, subject: Subject, sandbox: Sandbox, journal: Journal, stop: Stop) -> None:
+    def __init__(
+        self, subject: Subject, sandbox: Sandbox, processes: Sequence[Process], journal: Journal, stop: Stop
+    ) -> None:
         self._subject, self._sandbox, self._journal, self._stop = subject, sandbox, journal, stop
-        self._processes = {process.pid: process for process in processes_below(sandbox.shim_pid)}
-        self._servers = servers_among(list(self._processes.values()), sandbox.pid)
+        self._processes = {process.pid: process for process in processes}
+        self._servers = servers_among(processes, sandbox.pid)
         self._received: dict[int, list[signal.Signals]] = defaultdict(list)
         self._by_thread = {thread: p for server in self._servers for p in self._chain(server) for thread in p.threads}
         sandbox.trace(list(self._by_thread))

@@ -8,7 +8,7 @@ from podwright.checks.fixes import patch_container, put
 from podwright.checks.rule import RESTARTS, Problem, error, note, warning
 from podwright.lifecycle.probes import kill_window, start_guard
 from podwright.model.containers import Probe, ProbeRole
-from podwright.model.words import count_of, duration, some_of
+from podwright.model.words import duration, some_of
 from podwright.probers.answer import Answer, Outcome
 from podwright.results.findings import Fix
 from podwright.tryout.fitting import fitting_timeout, start_allowance, start_patch
@@ -24,7 +24,10 @@ def start_problems(subject: Subject, runs: Runs) -> Iterator[Found]:
         if (seconds := runs.passed_seconds(role)) is not None:
             yield from _slow(subject, runs, role, probe, seconds)
             yield from _on_loopback(subject, runs.furthest.last, role, probe)
-        elif tried := [life for life in runs.lives if life.stop and role in life.last_answer]:
+            continue
+        # A life that something else cut short gave this probe no fair chance.
+        tried = [life for life in runs.lives if (life.deletion or life.killer == role) and role in life.last_answer]
+        if tried:
             yield from _never_passed(subject, tried[-1], role, probe, tried[-1].last_answer[role])
     yield from _restarted(subject, runs)
     yield from _not_ready(subject, runs.faithful.last)
@@ -131,7 +134,7 @@ def _restarted(subject: Subject, runs: Runs) -> Iterator[Found]:
         fix = Fix("Read its output with --logs." if life.exit_code else "Keep the program in the foreground.")
     if runs.patient_start and not runs.patient_start.last.came_up:
         evidence.append(f"Left alone for {duration(runs.patient_start.last.seconds)}, it did not come up either.")
-    summary += f"; that happened {count_of(len(failed), 'time')}."
+    summary += f"; it ended {len(failed)} times in all." if len(failed) > 1 else "."
     level = error if life is runs.faithful.last else warning
     evidence += last_words("\n".join(life.log))
     yield "crash-loop", level(summary, evidence, fix, subject.container, explains=("pod-not-ready",))

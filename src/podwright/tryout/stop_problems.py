@@ -9,6 +9,7 @@ from podwright.checks.evidence.quotes import clip
 from podwright.checks.evidence.stopping import delay_fix, set_grace
 from podwright.checks.fixes import patch_container, patch_workload, put
 from podwright.checks.rule import Problem, warning
+from podwright.checks.stop.pid1_swallows_signal import pid1_swallows_signal
 from podwright.lifecycle.servers import Server, server_run_by
 from podwright.model.words import count_of, duration, some_of
 from podwright.probers.answer import Outcome
@@ -28,10 +29,10 @@ def stop_problems(subject: Subject, runs: Runs, context: Context) -> Iterator[Fo
     if stop is None:
         return
     cut, late = _losses(runs.furthest.requests, stop)
-    lost = f"It cut short {_counted(cut)}." if cut else None
+    lost = f"Of those that were open, it lost {_counted(cut)}." if cut else None
     yield from _hook(subject, runs, stop)
     if unreached := [server for server in stop.servers if server.reached is False]:
-        yield "pid1-swallows-signal", _swallowed(subject, stop, unreached, lost)
+        yield "pid1-swallows-signal", _swallowed(subject, stop, unreached, lost, context)
     elif stop.killed:
         yield "stop-wait-exceeds-grace", _too_slow(subject, runs, stop, lost)
     elif abrupt := [(server, known) for server in stop.servers if (known := _stopped_abruptly(server))]:
@@ -96,7 +97,9 @@ def _chain(server: ServerStop) -> str:
     return " > ".join(server.chain)
 
 
-def _swallowed(subject: Subject, stop: Stop, unreached: Sequence[ServerStop], lost: str | None) -> Problem:
+def _swallowed(
+    subject: Subject, stop: Stop, unreached: Sequence[ServerStop], lost: str | None, context: Context
+) -> Problem:
     names, first, signal = some_of(s.name for s in unreached), unreached[0].chain[0], subject.stop_signal.name
     end = f"until SIGKILL, {duration(stop.seconds)} after the deletion"
     fix = Fix("Start the server with `exec`, or pass the signal on from a trap and `wait`. Add a preStop delay too.")
@@ -108,7 +111,18 @@ def _swallowed(subject: Subject, stop: Stop, unreached: Sequence[ServerStop], lo
     else:
         summary = f"{first} ends on {signal} without passing it on, which gets {names} killed without warning."
     evidence = [f"The processes: {'; '.join(map(_chain, unreached))}.", lost]
+    fix = _exec_patch(subject, context) or fix
     return warning(summary, evidence, fix, subject.container, "/command", ("no-drain-delay",))
+
+
+def _exec_patch(subject: Subject, context: Context) -> Fix | None:
+    """Where it was the manifest's own script that ran, `check` may know where the `exec` belongs."""
+    if tuple(subject.launch.argv) != subject.container.argv:
+        return None
+    for _, found in pid1_swallows_signal.run(context):
+        if isinstance(found, Problem) and found.container == subject.container and found.fix and found.fix.patch:
+            return found.fix
+    return None
 
 
 def _too_slow(subject: Subject, runs: Runs, stop: Stop, lost: str | None) -> Problem:

@@ -110,23 +110,26 @@ def _killed_while_starting(life: Life) -> bool:
 async def _live_and_stop(
     runner: Runner, subject: Subject, options: Options, journal: Journal, patience: float, hold: float
 ) -> None:
-    deadline = journal.now() + patience
-    runs_to_its_end = subject.workload.runs_to_completion and not subject.request
-    while True:
-        await runner.run_until(lambda: runner.serving and not runs_to_its_end, deadline - journal.now())
+    began, container = journal.now(), subject.container
+    is_server = subject.request or container.ports or container.readiness_probe
+    runs_to_its_end = subject.workload.runs_to_completion and not is_server
+    while not runner.finished and not runner.stuck and (left := began + patience - journal.now()) > 0:
+        await runner.run_until(lambda: runner.stuck or (runner.serving and not runs_to_its_end), left)
         if runner.serving:
             await runner.run_until(seconds=hold)
-        if runner.serving or runner.finished or journal.now() >= deadline:
+        if runner.serving:
             break
     if not runner.serving and not runner.finished:
-        journal.note("gave-up", subject.container.name, f"not up after {duration(patience)}")
+        journal.note("gave-up", container.name, f"not up and Ready after {duration(journal.now() - began)}")
     load = Load(subject.request, options.rate, journal) if subject.request and runner.serving else None
     if load:
         await runner.run_until(seconds=_LOAD_LEAD)
-        load.until = journal.now() + options.proxy_delay
-        if not options.proxy_delay:  # Or the last request would race the signal after all.
-            await runner.run_until(seconds=IN_THE_BACKLOG)
+    if load and not options.proxy_delay:  # Or the last request would race the signal after all.
+        load.stop_in(0)
+        await runner.run_until(seconds=IN_THE_BACKLOG)
     runner.delete()
+    if load:
+        load.stop_in(options.proxy_delay)
     await runner.run_until()
     if load:
         runner.run.requests = await load.finish()
