@@ -7,6 +7,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 import tarfile
 from collections.abc import Mapping
 from functools import cache
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 PAUSE = "lab.local/pause:1"
+PYTHON = "lab.local/python:3"
+"""Not there at the start. Imported with any configuration, it also has `python3`, with asyncio, json and ssl."""
 IMAGES = {
     PAUSE: {"Entrypoint": ["/bin/sleep", "2147483647"]},
     "docker.io/library/busybox:latest": {"Cmd": ["sh"]},
@@ -31,20 +34,22 @@ _FILES = {
 
 
 def archive(images: Mapping[str, Mapping[str, Any]]) -> bytes:
-    """What `docker save` would write for these names and configurations, over one shared layer."""
-    layer = _layer()
+    """What `docker save` would write for these names and configurations, over shared layers."""
+    layers = {"layer.tar": _layer(), **({"python.tar": _python_layer()} if PYTHON in images else {})}
+    digests = [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers.values()]
     common = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine()),
         "os": "linux",
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+        "rootfs": {"type": "layers", "diff_ids": digests},
     }
     manifest = []
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
-        _add(tar, "layer.tar", layer)
+        for name, layer in layers.items():
+            _add(tar, name, layer)
         for index, (name, config) in enumerate(images.items()):
             _add(tar, f"{index}.json", json.dumps({**common, "config": {"Env": ["PATH=/bin"], **config}}).encode())
-            manifest.append({"Config": f"{index}.json", "RepoTags": [name], "Layers": ["layer.tar"]})
+            manifest.append({"Config": f"{index}.json", "RepoTags": [name], "Layers": list(layers)})
         _add(tar, "manifest.json", json.dumps(manifest).encode())
     return buffer.getvalue()
 
@@ -67,6 +72,27 @@ def _layer() -> bytes:
             _add(tar, library.lstrip("/"), Path(library).read_bytes())
         for applet in sorted(set(applets) - set(programs)):
             _add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="busybox")
+    return buffer.getvalue()
+
+
+@cache
+def _python_layer() -> bytes:
+    """This interpreter at its own path, which is how it finds its library, with only the modules in use."""
+    python = str(Path(sys.executable).resolve())
+    script = (
+        "import asyncio, concurrent.futures.thread, encodings.ascii, encodings.idna, json, resource, site, ssl, sys\n"
+        "for module in list(sys.modules.values()):\n"
+        "    print(getattr(module, '__file__', ''), getattr(module, '__cached__', ''), sep='\\n')"
+    )
+    listed = subprocess.run([python, "-I", "-S", "-c", script], capture_output=True, text=True, check=True).stdout
+    files = {python, *(line for line in listed.splitlines() if Path(line).is_file())}
+    binaries = [python, *(file for file in files if file.endswith(".so"))]
+    files.update(re.findall(r"(/\S+) \(0x", subprocess.run(["ldd", *binaries], capture_output=True, text=True).stdout))
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for file in map(Path, sorted(files)):
+            _add(tar, str(file).lstrip("/"), file.read_bytes(), mtime=int(file.stat().st_mtime))
+        _add(tar, "bin/python3", type=tarfile.SYMTYPE, linkname=python)
     return buffer.getvalue()
 
 

@@ -1,0 +1,1 @@
+"""Acts on a live workload under load, and counts what is lost."""

@@ -1,0 +1,95 @@
+"""The things that a drill can do to a workload."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from podwright.cluster.api import Api, path_of
+from podwright.cluster.evictions import Answer, evict
+from podwright.drill.options import Options
+from podwright.drill.replicas import pending_restore, scale_down
+from podwright.drill.scratch import remove
+from podwright.drill.subject import Subject
+from podwright.lifecycle.rollout import strategy_type
+from podwright.model.controllers import DaemonSet
+from podwright.model.errors import PodwrightError
+from podwright.model.pods import Pod
+from podwright.model.words import count_of
+from podwright.results.drill import Action
+
+Mover = Callable[[Pod], None]
+"""Moves a pod, replacement first. Raises PodwrightError if it doesn't."""
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    """In the imperative, in lower case."""
+    perform: Callable[[Api], None]
+    victims: frozenset[str] = frozenset()
+    """The uids of the pods that must go, where it is known which."""
+
+
+def plan_step(action: Action, subject: Subject, options: Options, move: Mover) -> Step:
+    """Raises PodwrightError for an action that the workload doesn't allow."""
+    if action is Action.SCALE_DOWN:
+        return _scale_down(subject, options.replicas)
+    if action is Action.RESTART:
+        return _restart(subject)
+    pod = _victim(subject, options.pod)
+    ways: dict[Action, Callable[[Api], None]] = {
+        Action.DELETE: lambda api: remove(api, pod),
+        Action.EVICT: lambda api: _evict(api, pod, subject),
+        Action.MOVE: lambda _: move(pod),
+    }
+    return Step(f"{action} pod {pod.name}", ways[action], frozenset({pod.metadata.uid}))
+
+
+def _victim(subject: Subject, name: str) -> Pod:
+    pods = [pod for pod in subject.workload.ready_pods if name in ("", pod.name)]
+    if not pods:
+        raise PodwrightError(f"pod/{name} is not Ready" if name else f"{subject.name} has no Ready pod")
+    return min(pods, key=lambda pod: (str(pod.metadata.creation_timestamp), pod.name))
+
+
+def _evict(api: Api, pod: Pod, subject: Subject) -> None:
+    reply = evict(api, pod, annotations={}, version=subject.context.snapshot.version)
+    if reply.answer is not Answer.ACCEPTED:
+        doubt = "may not have been" if reply.answer is Answer.IN_DOUBT else "was not"
+        raise PodwrightError(f"pod/{pod.name} {doubt} evicted: {reply.reason}")
+
+
+def _scale_down(subject: Subject, wanted: int | None) -> Step:
+    controller = subject.controller
+    if isinstance(controller, DaemonSet):
+        raise PodwrightError(f"{subject.name} has no replica count; try --action delete or restart")
+    note = pending_restore(controller)
+    now = note.replicas if note and note.scaled_to == controller.replicas else controller.replicas
+    replicas = now - 1 if wanted is None else wanted
+    if not 1 <= replicas < now:
+        raise PodwrightError(
+            f"{subject.name} has {count_of(now, 'replica')}, and a scale-down must take at least one and leave one"
+        )
+    text = f"scale {subject.name} from {now} to {count_of(replicas, 'replica')}"
+    return Step(text, lambda api: scale_down(api, controller, replicas))
+
+
+def _restart(subject: Subject) -> Step:
+    controller = subject.controller
+    strategy = controller.spec.update_strategy
+    if strategy_type(subject.workload) in ("", "OnDelete") or controller.spec.paused:
+        raise PodwrightError(f"{subject.name} doesn't roll by itself, so a restart would stop no pod")
+    if strategy and strategy.rolling_update and strategy.rolling_update.partition:
+        raise PodwrightError(f"{subject.name} has a partition, so a restart would never finish")
+
+    def perform(api: Api) -> None:
+        stamp = {"kubectl.kubernetes.io/restartedAt": api.server_time.strftime("%Y-%m-%dT%H:%M:%SZ")}
+        api.request(
+            "PATCH",
+            path_of(type(controller), controller.namespace, controller.name),
+            bytes,
+            body={"spec": {"template": {"metadata": {"annotations": stamp}}}},
+            content_type="application/merge-patch+json",
+        )
+
+    victims = frozenset(pod.metadata.uid for pod in subject.workload.active_pods)
+    return Step(f"restart {subject.name}, as kubectl rollout restart does", perform, victims)

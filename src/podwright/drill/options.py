@@ -1,0 +1,29 @@
+"""What the user asks of a drill."""
+
+from dataclasses import dataclass
+
+MOST_RATE = 5_000
+MOST_REQUESTS = 1_000_000
+DEFAULT_IMAGE = "python:3.13-alpine"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    pod: str = ""
+    """The pod to delete, evict or move. By default, the oldest."""
+    replicas: int | None = None
+    """What to scale down to. By default, one fewer."""
+    url: str = ""
+    path: str = ""
+    service: str = ""
+    port: str = ""
+    headers: tuple[str, ...] = ()
+    insecure: bool = False
+    rate: float = 100
+    connections: str = "both"
+    timeout: float = 5
+    baseline: float = 5
+    settle_timeout: float = 300
+    source: str = "auto"
+    image: str = DEFAULT_IMAGE
+    time_proxy: bool = True

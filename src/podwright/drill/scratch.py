@@ -1,0 +1,64 @@
+"""The objects that a drill makes for itself, and removes again."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from podwright.cluster.api import Api, ApiError, path_of
+from podwright.model.controllers import Controller
+from podwright.model.decode import Decoder
+from podwright.model.errors import PodwrightError
+from podwright.model.meta import Object
+from podwright.model.network import Service
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+
+T = TypeVar("T", bound=Object)
+
+DRILL_LABEL = "podwright.io/drill"
+"""Its value is the uid of the drilled workload."""
+
+
+@contextlib.contextmanager
+def scratch_object(
+    api: Api, kind: type[T], owner: Controller, spec: dict[str, Any], warn: Callable[[str], None]
+) -> Iterator[T]:
+    metadata = {
+        "generateName": "podwright-drill-",
+        "labels": {DRILL_LABEL: owner.metadata.uid},
+        # Should this process be killed, the object at least goes with the workload.
+        "ownerReferences": [
+            {"apiVersion": owner.api, "kind": owner.kind, "name": owner.name, "uid": owner.metadata.uid}
+        ],
+    }
+    body = {"apiVersion": kind.api, "kind": kind.__name__, "metadata": metadata, "spec": spec}
+    made = api.request("POST", path_of(kind, owner.namespace), lambda text: Decoder().from_json(kind, text), body=body)
+    try:
+        yield made
+    finally:
+        try:
+            remove(api, made)
+        except PodwrightError as error:
+            warn(f"{made.ref} is left behind, for the next drill to remove: {error}")
+
+
+def leftovers(snapshot: Snapshot, owner: Controller) -> list[Object]:
+    """Those of drills that were killed."""
+    found: list[Object] = [
+        *snapshot.in_namespace(Pod, owner.namespace),
+        *snapshot.in_namespace(Service, owner.namespace),
+    ]
+    return [
+        each
+        for each in found
+        if each.labels.get(DRILL_LABEL) == owner.metadata.uid and not each.metadata.deletion_timestamp
+    ]
+
+
+def remove(api: Api, found: Object) -> None:
+    options = {"preconditions": {"uid": found.metadata.uid}}
+    try:
+        api.request("DELETE", path_of(type(found), found.namespace, found.name), bytes, body=options)
+    except ApiError as error:
+        if error.status != 404:
+            raise
