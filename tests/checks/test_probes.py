@@ -226,6 +226,12 @@ def test_a_malformed_probe_command_is_caught_in_the_manifest(command):
     cured("probe-command-fails", workload(readinessProbe=run(*command)))
 
 
+def test_a_liveness_command_that_begins_to_fail_late_is_still_the_cause():
+    probe, detail = run("cat", "/tmp/alive"), "cat: can't open '/tmp/alive': No such file or directory"
+    owner, *rest = killed_by("liveness", detail, after=600, livenessProbe=probe)
+    only("probe-command-fails", owner, *rest, pod_of(owner, "twin"), says="/tmp/alive")
+
+
 def test_a_liveness_command_that_cannot_run_is_reported_though_the_pod_is_ready():
     owner = workload(livenessProbe=run("curl", "localhost"))
     said = 'Liveness probe errored: rpc error: exec: "curl": executable file not found in $PATH'

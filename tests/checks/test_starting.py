@@ -168,6 +168,11 @@ def test_a_pod_that_stays_unready_for_no_known_reason_does_not_pass_as_clean():
     only("pod-not-ready", *unready("HTTP probe failed with statuscode: 503"), says="503")
 
 
+def test_a_pod_that_may_still_be_starting_is_a_note():
+    owner = workload()
+    assert "pod-not-ready" in clean(stored(owner), pod_of(owner, "p", age=100, ready=False)).notes
+
+
 def test_a_readiness_gate_that_never_opens_is_named():
     owner = workload(pod={"readinessGates": [{"conditionType": "example.com/registered"}]})
     pod = pod_of(

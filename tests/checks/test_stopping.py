@@ -67,7 +67,8 @@ def test_delays_of_every_sort_are_accepted():
 
 def test_workloads_that_get_no_proxied_requests_need_no_delay():
     bare = workload(lifecycle=None)
-    clean(bare)
+    assert "no-drain-delay" in clean(bare).skipped
+    assert "no-drain-delay" not in clean(bare, live=True).skipped
     clean(bare, service(clusterIP="None"))
     clean(bare, service(ports=[{"name": "metrics", "port": 8080}]))
 
@@ -162,6 +163,13 @@ def test_sigterm_for_nginx_or_php_fpm_is_found_wherever_it_comes_from(scene):
 )
 def test_the_graceful_signal_is_recognised(scene):
     assert "wrong-stop-signal" not in clean(*scene).skipped
+
+
+def test_php_fpm_needs_time_to_act_on_its_signal():
+    only(
+        "wrong-stop-signal", *mounting({"fpm.conf": "process_control_timeout = 0"}, image="php:8.3-fpm"), says="above 0"
+    )
+    clean(*mounting({"fpm.conf": "process_control_timeout = 10s"}, image="php:8.3-fpm"))
 
 
 def test_an_images_name_alone_proves_no_wrong_signal():

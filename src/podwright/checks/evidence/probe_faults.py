@@ -159,7 +159,8 @@ class _Case:
         outcome = self.report.outcome if self.report else None
         # A probe that passes in a twin pod, or passed here for a long time, is not misconfigured.
         can_pass = has_passed(self.workload, self.context, self.failure.container, self.role, self.probe)
-        if outcome and (outcome is Outcome.CANT_RUN or not can_pass) and (fault := self._misconfigured(outcome)):
+        by_command = outcome is Outcome.CANT_RUN or (outcome is Outcome.COMMAND_FAILED and self._kills_late())
+        if outcome and (by_command or not can_pass) and (fault := self._misconfigured(outcome)):
             return fault
         if outcome is Outcome.TIMED_OUT and not self._busy_starting():
             return self._fault(Fault.TIMEOUT)
@@ -211,9 +212,12 @@ class _Case:
         plain = self.probe.http_get is not None and self.probe.http_get.scheme == "HTTP"
         return plain and (outcome is Outcome.DROPPED or (self.report is not None and self.report.status_code == 400))
 
+    def _kills_late(self) -> bool:
+        return self.kills and not self.failure.killed_within(slowest_kill(self.probe), self.probe)
+
     def _busy_starting(self) -> bool:
         """Whether the script or the end of the log shows a start that was cut short."""
-        if not self.kills or not self.failure.killed_within(slowest_kill(self.probe), self.probe):
+        if not self.kills or self._kills_late():
             return False
         if start_sleep(self.failure.container) >= kill_window(self.probe).earliest > 0:
             return True
@@ -232,7 +236,7 @@ class _Case:
     def _killed_while_starting(self) -> ProbeFault | None:
         startup = self.failure.container.startup_probe
         limit = slowest_kill(self.probe)
-        if self.role == "startup" or (not startup and self.failure.killed_within(limit, self.probe)):
+        if self.role == "startup" or (not startup and not self._kills_late()):
             return self._fault(Fault.SLOW_START)
         if startup is None or same_test(startup, self.probe, self.failure.container):
             return None

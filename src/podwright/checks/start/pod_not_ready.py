@@ -20,23 +20,27 @@ def pod_not_ready(workload: Workload, context: Context) -> Iterator[Problem]:
     This keeps a failing workload from passing as clean. It quotes what the kubelet says: a readiness probe that
     answers 503, a sandbox or a mount that can't be set up, an init container that never ends, a readiness gate, a node
     that is not Ready. A pod gets five minutes beyond its probes' own allowance, or none if its container can't be
-    created. Pods that are unready by design, such as standbys, can be silenced with the annotation.
+    created; until then this is a note. Pods that are unready by design, such as standbys, can be silenced.
 
     Fix: start from the quoted message.
     """
-    stuck = [pod for pod in workload.active_pods if pod.stored and not pod.ready and _overdue(pod, workload, context)]
+    unready = [pod for pod in workload.active_pods if pod.stored and not pod.ready]
+    stuck = [pod for pod in unready if _overdue(pod, workload, context)]
     if stuck:
-        pod = max(stuck, key=lambda pod: unready_for(pod, context))
-        subject = (
-            f"Pod {pod.name} has" if len(stuck) == 1 else f"{count_of(len(stuck), 'pod')}, such as {pod.name}, have"
-        )
-        yield Problem(
-            Severity.WARNING if workload.ready_pods else Severity.ERROR,
-            f"{subject} not been Ready for {duration(unready_for(pod, context))}.",
-            why_unready(pod, context),
-            Fix("Look at the pod:", command=kubectl(pod.namespace, "describe", "pod", pod.name)),
-            last_resort=True,
-        )
+        severity, doubt = Severity.WARNING if workload.ready_pods else Severity.ERROR, ""
+    elif unready and not workload.runs_to_completion:
+        severity, doubt, stuck = Severity.NOTE, " That may be an ordinary start.", unready
+    else:
+        return
+    pod = max(stuck, key=lambda pod: unready_for(pod, context))
+    subject = f"Pod {pod.name} has" if len(stuck) == 1 else f"{count_of(len(stuck), 'pod')}, such as {pod.name}, have"
+    yield Problem(
+        severity,
+        f"{subject} not been Ready for {duration(unready_for(pod, context))}.{doubt}",
+        why_unready(pod, context),
+        Fix("Look at the pod:", command=kubectl(pod.namespace, "describe", "pod", pod.name)),
+        last_resort=True,
+    )
 
 
 def _overdue(pod: Pod, workload: Workload, context: Context) -> bool:

@@ -40,7 +40,7 @@ def probe_timeout_too_short(workload: Workload, context: Context) -> Iterator[Pr
         container, probe, failure = fault.container, fault.probe, fault.failure
         if probe.timeout > _LONG:
             continue
-        effect = "so the pod drops out of its Service" if fault.role == "readiness" else "which leads to restarts"
+        effect = "so the pod drops out of its Service" if fault.role == "readiness" else "which can restart it"
         summary = (
             f"{container.name} doesn't answer its {fault.role} probe within the timeout of {_timeout(probe)}, "
             f"{effect if failure.status.ready or not failure.never_ready else fault.effect}."

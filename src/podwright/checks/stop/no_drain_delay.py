@@ -5,6 +5,7 @@ from podwright.checks.evidence.quotes import clip
 from podwright.checks.evidence.stopping import Stopping, delay_fix, stoppings, wanted_delay
 from podwright.checks.evidence.traffic import Traffic, traffic
 from podwright.checks.rule import Problem, Stage, Unjudged, Verdict, note, rule, warning
+from podwright.model.network import Service
 from podwright.model.words import duration
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix
@@ -26,7 +27,12 @@ def no_drain_delay(workload: Workload, context: Context) -> Iterator[Verdict]:
     older cluster, the patch runs `sleep`, which the image must have.
     """
     route = traffic(workload, context)
-    if route is None or workload.kind == "Pod" or workload.replicas == 0:
+    if workload.kind == "Pod" or workload.replicas == 0 or workload.runs_to_completion:
+        return
+    if route is None:
+        all_seen = context.services(workload) or context.snapshot.coverage.complete(Service, workload.namespace)
+        if not all_seen and any(container.ports and not container.pre_stop for container in workload.spec.containers):
+            yield Unjudged("it has no preStop delay, and the input has no Service to show whether it needs one")
         return
     needed = 5 if route.direct_balancer else 0.5
     for container in route.containers:

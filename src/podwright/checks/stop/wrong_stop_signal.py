@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from podwright.checks.context import Context
@@ -11,6 +12,8 @@ from podwright.lifecycle.signals import Delivery
 from podwright.model.images import ImageName
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix
+
+_NO_CONTROL_TIMEOUT = re.compile(r"^[ \t]*process_control_timeout *= *0s?[ \t]*$", re.M)
 
 
 @rule("wrong-stop-signal", Stage.STOP)
@@ -36,7 +39,13 @@ def wrong_stop_signal(workload: Workload, context: Context) -> Iterator[Verdict]
             if server is None:
                 continue
             signal, chosen_by = _first_signal(stopping, delivery, server)
-            if signal is None and chosen_by and server.graceful != "SIGTERM":
+            files = context.files(workload, container) if server.name == "php-fpm" else {}
+            hasty = next((path for path, text in files.items() if _NO_CONTROL_TIMEOUT.search(text)), None)
+            if hasty and signal not in server.abrupt:
+                summary = f"php-fpm (container {container.name}) drops open requests even on {server.graceful}."
+                fix = Fix("Set process_control_timeout above 0, to the length of its longest request.")
+                yield level(summary, [f"{hasty} sets process_control_timeout to 0."], fix, container)
+            elif signal is None and chosen_by and server.graceful != "SIGTERM":
                 yield Unjudged(f"{server.name} needs {server.graceful}, and the STOPSIGNAL is inside the image")
             elif signal in server.abrupt:
                 yield level(
