@@ -59,8 +59,8 @@ class Advice:
 
     @cached_property
     def measured(self) -> Measured:
-        record, hook = self._record, self._stopping.budget.hook
-        deletions = record.deletions
+        record, budget = self._record, self._stopping.budget
+        deletions, hook = record.deletions, min(budget.hook, budget.grace)
         routed = [max(last - at, 0) for life, at in deletions if (last := last_routed(record, self.losses, life))]
         answered = [max(life.silent - at, 0) for life, at in deletions if life.silent]
         stops = [max(life.gone - at - hook, 0) for life, at in deletions if life.gone and not life.killed]

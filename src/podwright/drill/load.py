@@ -69,11 +69,10 @@ class Load:
         self._failure = self._failure or reason or self._other_output or "it ended early"
 
     def require_alive(self) -> None:
-        if self.finished:
-            return
         if time.monotonic() - self._heard > _LONGEST_SILENCE:
             self.fail(f"it has said nothing for {_LONGEST_SILENCE} s")
-        if self._failure:
+        # In this order: the end of its output, which sets the failure, comes after a last report.
+        if self._failure and not self.finished:
             raise PodwrightError(f"the load generator failed: {self._failure}")
 
     @property
