@@ -284,6 +284,8 @@ class _Generator:
                 self._spawn(self._request(number, mode, due))
         while self._open:
             await asyncio.sleep(0.01)
+        for task in self._tasks:
+            task.cancel()  # Or a periodic report could follow the last one.
         self._report(last=True)
 
     async def _request(self, number: int, mode: str, due: float) -> None:
