@@ -6,7 +6,8 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
-from tests.checks.scene import budget, http as http_probe, service, workload
+from tests.checks.scene import budget, service, workload
+from tests.checks.scene import http as http_probe
 from tests.moves.stage import is_ready
 
 START, PRE_STOP = 12, 5

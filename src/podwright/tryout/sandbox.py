@@ -64,7 +64,7 @@ class Sandbox:
         with theirs:
             # In a session of its own, it survives whatever ends podwright's process group, and can clean up.
             shim = await asyncio.create_subprocess_exec(
-                *_SHIM, stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+                *_SHIM, stdin=theirs.fileno(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
             )
         self.shim_pid = shim.pid
         reader, self._writer = await asyncio.open_connection(sock=ours, limit=1 << 20)

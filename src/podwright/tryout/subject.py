@@ -57,7 +57,7 @@ class Subject:
     @property
     def contacted_ports(self) -> set[int]:
         ports = [self.local_port(handler.port) for _, handler in handlers_of(self.container)]
-        return set(filter(None, (*ports, self.request and self.request.port)))
+        return set(filter(None, (*ports, self.request.port if self.request else None)))
 
 
 def handlers_of(container: Container) -> Iterator[tuple[str, Handler]]:
