@@ -205,3 +205,11 @@ def test_the_remains_of_a_storm_are_a_note():
         "node-admission-storm"
         in clean(stored(owner), pod_of(owner, "a"), *rejected(owner, 50, age=9000), node("n1")).notes
     )
+
+
+def test_a_storm_is_over_once_its_replica_set_is_scaled_away():
+    owner = workload(replicas=1)
+    owned = {"ownerReferences": [{"kind": "Deployment", "name": "web", "controller": True}]}
+    scene = [stored(owner), *rejected(owner, 50), node("n1")]
+    only("node-admission-storm", *scene, thing("ReplicaSet", "web-aaa", metadata=owned, spec={"replicas": 1}))
+    clean(*scene, thing("ReplicaSet", "web-aaa", metadata=owned, spec={"replicas": 0}))

@@ -198,7 +198,8 @@ def test_a_move_ends_well_when_an_autoscaler_changes_the_count_meanwhile(scene, 
     scene.stage.start_seconds = NEVER
     process = scene.start_move()
     scene.lab.request("PATCH", scene.stage.path("Deployment", "web") + "/scale", {"spec": {"replicas": replicas}})
-    scene.lab.wait_until(lambda: len(scene.stage.pods("web")) == replicas + 1, "the new count, beside the old pod")
+    # With no replica wanted, the old pod is free to go at once.
+    scene.lab.wait_until(lambda: len(scene.stage.pods("web")) == (replicas and replicas + 1), "the new count")
     scene.stage.start_seconds = 0
     assert ended(process)[:2] == (0, outcome)
     assert [RECORD in pod["metadata"].get("annotations", {}) for pod in scene.stage.pods("web")] == [False] * replicas
@@ -273,6 +274,22 @@ def test_a_drain_moves_workloads_side_by_side_within_its_limit(stage, flags, mos
             time.sleep(0.05)
     assert (process.returncode, seen) == (0, most)
     assert ({pod["spec"]["nodeName"] for pod in stage.pods()}, set(stage.fewest_ready.values())) == ({"b"}, {1})
+
+
+def test_moves_that_share_a_quotas_one_spare_pod_take_turns_in_place_of_going_down(stage):
+    stage.nodes("a")
+    stage.deploy("web", 1)
+    stage.deploy("api", 1)
+    stage.nodes("b")
+    quotas = f"/api/v1/namespaces/{stage.namespace}/resourcequotas"
+    stage.lab.request("POST", quotas, {"metadata": {"name": "q"}, "spec": {"hard": {"pods": "3"}}})
+    stage.lab.wait_until(lambda: stage.lab.request("GET", f"{quotas}/q")["status"].get("used") == {"pods": "2"})
+    stage.start_seconds = 1
+    result = podwright("drain", "a", "--apply", "--allow-downtime", "--kubeconfig", stage.lab.kubeconfig, "-o", "json")
+    assert [(move["way"], move["result"]) for move in json.loads(result.stdout)["moves"]] == [
+        ("replacement-first", "moved")
+    ] * 2
+    assert stage.fewest_ready == {"web": 1, "api": 1}
 
 
 def test_a_drain_touches_nothing_unless_every_pod_can_land_and_undoes_its_moves_at_the_timeout(scene):

@@ -15,7 +15,7 @@ from podwright.moves.holds import Holds
 from podwright.moves.limits import Allowance
 from podwright.moves.way import Flight, Patience, Tell, Way
 from podwright.results.execution import Outcome, Result
-from podwright.results.plan import Move, Refusal
+from podwright.results.plan import Move, Refusal, WayName
 
 Recheck = Callable[[Move, Snapshot, Sequence[Move]], Move | Refusal]
 """Judges a move against fresh state, given the moves already begun."""
@@ -152,13 +152,17 @@ class Executor:
         if reason := self.halted.get(move.workload) or held.get(move.workload) or limited:
             return Outcome(move, Result.SKIPPED, reason)
         verdict = recheck(move, snapshot, self.spent)
+        unsettled = self._flights or self._now - self._last_motion < self._patience.schedule
         if isinstance(verdict, Refusal):
-            if verdict.transient and (self._flights or self._now - self._last_motion < self._patience.schedule):
+            if verdict.transient and unsettled:
                 turn.put_off(self._now)
             elif others_first:  # The plan judged it with those finished.
                 turn.due = math.inf
             else:
                 return Outcome(move, Result.SKIPPED, verdict.reason)
+            return None
+        if unsettled and move.way is WayName.REPLACEMENT_FIRST and verdict.way is WayName.EVICT:
+            turn.put_off(self._now)  # Other moves hold the room or the quota for a second copy, and will give it back.
             return None
         if self.stopping() or self._cache.down:  # On a large cluster the check takes a while.
             return None

@@ -40,14 +40,16 @@ def node_admission_storm(workload: Workload, context: Context) -> Iterator[Verdi
         return
     node = context.snapshot.get(Node, "", pinned or rejected[-1].spec.node_name)
     room = room_on_node(workload, node, context) if node and workload.spec.node_name else None
-    newest = min((context.snapshot.age(pod.metadata.creation_timestamp) or 0 for pod in rejected), default=None)
+    retired = {rs.name for rs in workload.replica_sets if not rs.replicas}
+    renewed = [pod for pod in rejected if not pod.controller or pod.controller.name not in retired]
+    newest = min((context.snapshot.age(pod.metadata.creation_timestamp) or 0 for pod in renewed), default=None)
     short = len(workload.ready_pods) < (workload.replicas or 1) or bool(workload.old_pods)
     if rejected and workload.kind == "Pod":
         summary = (
             f"{rejected[0].spec.node_name} rejected the pod ({rejected[0].status.reason}), and nothing makes another."
         )
         yield error(summary, [clip(rejected[0].status.message)], Fix("Create it again, without nodeName."))
-    elif newest is not None and short and newest < _ONGOING and (pinned or len(rejected) >= 10):
+    elif newest is not None and short and newest < _ONGOING and (pinned or len(renewed) >= 10):
         yield _storm(workload, context, rejected, room)
     elif workload.spec.node_name and (verdict := _foreseen(workload, context, room)):
         yield verdict
@@ -84,7 +86,7 @@ def _storm(workload: Workload, context: Context, rejected: Sequence[Pod], room: 
         if pinned
         else "The scheduler and the kubelet disagree about that node.",
         *sums,
-        f"{reason}: {clip(sample.status.message)}",
+        f"{reason}: {clip(sample.status.message) or 'no message'}",
         pace,
     ]
     fix = _unpin(workload, len(workload.ready_pods))
