@@ -23,6 +23,7 @@ _COMMANDS = (
     "sweep",
     "drill",
     "try",
+    "simulate",
     "descheduler",
     "convert",
 )

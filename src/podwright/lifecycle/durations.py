@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from podwright.lifecycle.shell import Command
+from podwright.lifecycle.shell import Command, commands_of
 from podwright.model.containers import Container
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -33,6 +33,11 @@ def sleep_seconds(command: Command, container: Container) -> float | None:
 def certain_sleep(commands: Iterable[Command], container: Container) -> float:
     """A lower bound on the time that the commands take."""
     return sum(sleep_seconds(command, container) or 0 for command in commands if command.always_runs)
+
+
+def start_sleep(container: Container) -> float:
+    """How long the container's script sleeps before it gets to its last command."""
+    return certain_sleep(commands_of(container.argv)[:-1], container)
 
 
 def _value(word: str, container: Container) -> str:

@@ -98,6 +98,11 @@ class Delivery:
     wait_seconds: float | None = None
     """How long a supervisor waits for the server."""
 
+    @property
+    def ignored(self) -> bool:
+        """Whether a shell as PID 1 keeps the signal, so that the server runs on until SIGKILL."""
+        return self.swallowed is not None and self.swallowed.is_pid1 and self.swallowed.certainty != "some shells"
+
 
 def signal_name(word: str) -> str:
     name = _NUMBERED.get(int(word), word) if re.fullmatch("[0-9]{1,2}", word) else word.upper()

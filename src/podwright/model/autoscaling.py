@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 from msgspec import field
 
 from podwright.model.meta import Count, Object, Ref, Status, Struct, Time
+from podwright.model.quantity import Quantity
 
 
 class ScaleTarget(Struct, frozen=True):
@@ -14,12 +15,14 @@ class ScaleTarget(Struct, frozen=True):
 
 class MetricTarget(Struct, frozen=True):
     average_utilization: int | None = None
+    average_value: Quantity | None = None
 
 
 class ResourceMetric(Struct, frozen=True):
     name: str = ""
     container: str = ""
     target: MetricTarget = MetricTarget()
+    current: MetricTarget = MetricTarget()
     target_average_utilization: int | None = None  # v2beta1
 
 
@@ -28,17 +31,37 @@ class Metric(Struct, frozen=True):
     container_resource: ResourceMetric | None = None
 
 
+class ScalingPolicy(Struct, frozen=True):
+    type: str = "Pods"
+    value: Count = 0
+    period_seconds: Count = 0
+
+
+class ScalingRules(Struct, frozen=True):
+    stabilization_window_seconds: Count | None = None
+    select_policy: str = "Max"
+    policies: tuple[ScalingPolicy, ...] = ()
+    tolerance: Quantity | None = None
+
+
+class Behavior(Struct, frozen=True):
+    scale_up: ScalingRules = ScalingRules()
+    scale_down: ScalingRules = ScalingRules()
+
+
 class AutoscalerSpec(Struct, frozen=True):
     scale_target_ref: ScaleTarget = ScaleTarget()
     min_replicas: Count = 1
     max_replicas: Count = 1
     metrics: tuple[Metric, ...] = ()
+    behavior: Behavior | None = None
     target_cpu_utilization: int | None = field(default=None, name="targetCPUUtilizationPercentage")  # v1
 
 
 class AutoscalerStatus(Status, frozen=True):
     current_replicas: int = 0
     desired_replicas: int = 0
+    current_metrics: tuple[Metric, ...] | None = None
     last_scale_time: Time | None = None
 
 

@@ -43,6 +43,10 @@ class PodDisruptionBudget(Object, frozen=True):
             return max(0, expected - scaled(self.spec.max_unavailable, expected, round_up=True))
         return scaled(self.spec.min_available or 0, expected, round_up=True)
 
+    def lets_unready_go(self, healthy: int, desired: int) -> bool:
+        """Whether a running pod that is not Ready may be evicted without using up a disruption."""
+        return self.spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or healthy >= desired > 0
+
 
 class ScopeRequirement(Struct, frozen=True):
     scope_name: str = ""

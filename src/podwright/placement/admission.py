@@ -41,17 +41,18 @@ def next_pod(
     node: str = "",
     ordinal: int | None = None,
     name: str = "",
+    revision: str = "",
 ) -> Pod:
     """The pod that the workload would create next, as it would be stored.
 
     `new_revision` asks for the first pod of the next rollout. `node` pins a DaemonSet's pod, as its controller does
     once it has found the node eligible. `ordinal` picks a StatefulSet's pod; the default is the first one missing.
-    `name` tells several pods of any other workload apart.
+    `name` tells several pods of any other workload apart. `revision` is the hash to label it with.
     """
     if isinstance(workload.object, Pod) and workload.object.stored:
         return replace(workload.object, spec=workload.spec, status=PodStatus())
     name = name or (workload.ref.name if workload.kind == "Pod" else f"{workload.ref.name}-(next)")
-    labels = workload.labels | _revision_labels(workload, new_revision)
+    labels = workload.labels | _revision_labels(workload, NEW_REVISION if new_revision else revision)
     spec = _with_injected(workload)
     if spec.runtime_class_name and workload.new_pods and not snapshot.get(RuntimeClass, "", spec.runtime_class_name):
         spec = _with_runtime_of(spec, workload.new_pods[-1].spec)
@@ -117,12 +118,12 @@ def _narrowed(selector: LabelSelector, labels: Labels, same: Sequence[str], diff
     return replace(selector, match_expressions=(*kept, *wanted))
 
 
-def _revision_labels(workload: Workload, new_revision: bool) -> Labels:
+def _revision_labels(workload: Workload, given: str) -> Labels:
     key = {"Deployment": TEMPLATE_HASH, "StatefulSet": REVISION_HASH, "DaemonSet": REVISION_HASH}.get(workload.kind)
     if key is None:
         return {}
-    if new_revision:
-        return {key: NEW_REVISION}
+    if given:
+        return {key: given}
     if isinstance(workload.object, StatefulSet) and workload.object.status.update_revision:
         return {key: workload.object.status.update_revision}
     if workload.replica_sets:

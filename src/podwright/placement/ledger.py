@@ -136,6 +136,10 @@ class Ledger:
             self._assume(claim, binding)
         self._change(key, _Entry(pod, shape, row))
 
+    def add_pending(self, pod: Pod) -> None:
+        """A pod that has no node yet already counts against its quotas."""
+        self._change((pod.namespace, pod.name), _Entry(pod, self.shape(pod), None))
+
     def remove(self, pod: Pod) -> None:
         """The pod is gone: from its node, from its quota and as a nominee. One that is not here is passed over."""
         key = (pod.namespace, pod.name)

@@ -64,13 +64,11 @@ class Disruptions:
             names = some_of(budget.name for budget in budgets)
             return Obstacle(Ground.BUDGET, f"the eviction API refuses a pod under several budgets: {names}")
         budget, status = budgets[0], budgets[0].status
-        if not seat.ready and budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow":
-            return None
         seats, reported = self._seats_under(budget), status != BudgetStatus()
         expected = status.expected_pods or self._expected(seats)
         desired = status.desired_healthy if reported else budget.desired_healthy(expected)
         healthy = sum(each.ready for each in seats)
-        if not seat.ready and healthy >= desired > 0:
+        if not seat.ready and budget.lets_unready_go(healthy, desired):
             return None
         if healthy + extra <= desired:
             reason = (

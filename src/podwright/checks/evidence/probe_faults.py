@@ -14,9 +14,8 @@ from podwright.checks.evidence.listeners import (
 from podwright.checks.evidence.probe_events import Outcome, ProbeReport, probe_report
 from podwright.checks.evidence.reach import Reach
 from podwright.checks.evidence.tls import tls_sign
-from podwright.lifecycle.durations import certain_sleep
+from podwright.lifecycle.durations import start_sleep
 from podwright.lifecycle.probes import kill_window, slowest_kill
-from podwright.lifecycle.shell import commands_of
 from podwright.model.containers import Container, Probe, ProbeRole
 from podwright.model.workload import Workload
 
@@ -109,11 +108,6 @@ def same_test(first: Probe, second: Probe, container: Container) -> bool:
         return probe.mechanism, container.port_number(probe.port), target
 
     return essence(first) == essence(second)
-
-
-def start_sleep(container: Container) -> float:
-    """How long the container's script sleeps before it gets to its last command."""
-    return certain_sleep(commands_of(container.argv)[:-1], container)
 
 
 @per_workload

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from podwright.checks.context import Context
-from podwright.checks.evidence.probe_faults import STARTING_UP, Fault, faults_of, has_passed, start_sleep
+from podwright.checks.evidence.probe_faults import STARTING_UP, Fault, faults_of, has_passed
 from podwright.checks.evidence.quotes import line_matching
+from podwright.lifecycle.durations import start_sleep
 from podwright.lifecycle.probes import kill_window, start_guard
 from podwright.model.containers import Container, Probe, ProbeRole
 from podwright.model.words import duration

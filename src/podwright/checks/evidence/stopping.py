@@ -27,9 +27,7 @@ class Stopping:
     @property
     def ignores_signal(self) -> bool:
         """A shell as PID 1 that swallows the signal is an accidental delay."""
-        return any(
-            d.swallowed and d.swallowed.is_pid1 and d.swallowed.certainty != "some shells" for d in self.deliveries
-        )
+        return any(delivery.ignored for delivery in self.deliveries)
 
     @property
     def keeps_serving(self) -> float:

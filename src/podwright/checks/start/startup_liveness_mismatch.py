@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from podwright.checks.context import Context
-from podwright.checks.evidence.probe_faults import Fault, faults_of, has_passed, same_test, start_sleep
+from podwright.checks.evidence.probe_faults import Fault, faults_of, has_passed, same_test
 from podwright.checks.evidence.quotes import clip, last_words
 from podwright.checks.evidence.slow_starts import arithmetic
 from podwright.checks.fixes import patch_container, startup_probe_like
 from podwright.checks.rule import RESTARTS, Problem, Stage, error, note, rule, warning
+from podwright.lifecycle.durations import start_sleep
 from podwright.lifecycle.probes import kill_window
 from podwright.lifecycle.shell import commands_of
 from podwright.model.containers import Container, Probe

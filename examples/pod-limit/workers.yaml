@@ -1,0 +1,17 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: workers}
+spec:
+  replicas: 107
+  selector:
+    matchLabels: {app: workers}
+  template:
+    metadata:
+      labels: {app: workers}
+    spec:
+      nodeName: node-1
+      containers:
+        - name: app
+          image: example.com/shop/worker:1.0
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}

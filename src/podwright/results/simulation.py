@@ -1,0 +1,96 @@
+"""What `simulate` says. Times are virtual seconds since the scenario's zero."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import msgspec
+
+from podwright.model.meta import Ref
+from podwright.results.findings import Finding
+from podwright.results.timeline import Timeline
+
+
+class Outcome(StrEnum):
+    """From best to worst."""
+
+    SETTLED = "settled"
+    STALLED = "stalled"
+    LOOPING = "looping"
+
+
+class Sample(NamedTuple):
+    seconds: float
+    desired: int
+    ready: int
+    pods: int
+    """Those that have neither finished nor been deleted."""
+    updated: int
+    failed_pods: int
+
+
+class Requests(msgspec.Struct, frozen=True):
+    """An estimate: the rate, times the share of endpoints that could not answer, over time."""
+
+    sent: int = 0
+    by_error: dict[str, int] = {}
+
+    @property
+    def failed(self) -> int:
+        return sum(self.by_error.values())
+
+
+class WorkloadEnd(msgspec.Struct, frozen=True, kw_only=True):
+    outcome: Outcome
+    reason: str
+    settled_after: float | None
+    desired: int
+    ready: int
+    updated: int
+    pending: int
+    failed_pods: int
+    """Those that still exist."""
+    restarts: int
+    nodes: dict[str, int]
+    requests: Requests
+    replicas: list[Sample]
+
+
+class Assumption(msgspec.Struct, frozen=True):
+    subject: str
+    text: str
+    source: str
+
+
+class Expectation(msgspec.Struct, frozen=True):
+    what: str
+    expected: str
+    found: str
+    met: bool
+
+
+class Simulation(msgspec.Struct, frozen=True, kw_only=True):
+    seconds: float
+    seed: int
+    workloads: dict[Ref, WorkloadEnd]
+    timeline: Timeline
+    omitted_moments: int
+    assumptions: list[Assumption]
+    findings: list[Finding]
+    expectations: list[Expectation] = []
+
+    @property
+    def outcome(self) -> Outcome:
+        return max((end.outcome for end in self.workloads.values()), key=list(Outcome).index, default=Outcome.SETTLED)
+
+    @property
+    def settled_after(self) -> float | None:
+        times = (end.settled_after or 0 for end in self.workloads.values())
+        return max(times, default=0) if self.outcome is Outcome.SETTLED else None
+
+    @property
+    def requests(self) -> Requests:
+        errors: dict[str, int] = {}
+        for end in self.workloads.values():
+            for error, count in end.requests.by_error.items():
+                errors[error] = errors.get(error, 0) + count
+        return Requests(sum(end.requests.sent for end in self.workloads.values()), errors)

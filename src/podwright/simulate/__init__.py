@@ -1,0 +1,1 @@
+"""Plays a scenario on a Snapshot in virtual time."""

@@ -1,0 +1,224 @@
+"""The life of pods in the API: creation, scheduling, admission and deletion."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from random import Random
+
+from msgspec.structs import replace
+
+from podwright.model.meta import Object
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.snapshot import Snapshot
+from podwright.model.workload import Workload
+from podwright.placement.profile import Profile
+from podwright.simulate.clock import Clock, RateLimit
+from podwright.simulate.collector import Collector
+from podwright.simulate.journal import Journal
+from podwright.simulate.placing import Placing
+from podwright.simulate.pod_run import PodRun
+from podwright.simulate.replicas import Rejection, Replica, Revision
+
+REACTION = 0.02
+"""Seconds for a controller or the scheduler to see a change."""
+REJECTION_SECONDS = 0.1 - REACTION
+"""A kubelet rejects a ReplicaSet's pod about ten times a second."""
+_NO_DATE = datetime(2026, 1, 1, tzinfo=UTC)
+_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+class Cluster:
+    def __init__(
+        self, snapshot: Snapshot, workloads: Sequence[Workload], profiles: Sequence[Profile], seed: int, removal: float
+    ) -> None:
+        self.snapshot = snapshot
+        """The input, with what has been applied since. Its pods stay as they were."""
+        self.clock, self.random = Clock(), Random(seed)
+        self.journal = Journal(self.clock)
+        self.placing = Placing(snapshot, profiles, self.random, self.journal)
+        self.collector = Collector(self.clock, workloads)
+        self.client = RateLimit(self.clock)
+        self.origins, self.logs = dict(snapshot.origins), snapshot.logs
+        self.lost_nodes: set[str] = set()
+        self.taken_over: list[Pod] = []
+        self.replicas: dict[Replica, PodRun] = {}
+        self._epoch, self._removal = snapshot.now or _NO_DATE, removal
+        self._names = self.random.randrange(len(_NAME_LETTERS) ** 5)
+        self._pending: dict[object, dict[Replica, None]] = {}
+        self._reported: set[Revision] = set()
+        self._scheduling = False
+
+    def date(self, seconds: float) -> datetime:
+        return self._epoch + timedelta(seconds=seconds)
+
+    def when(self, date: object) -> float:
+        """A timestamp on the clock. One that the input lacks is taken to be long ago."""
+        return min(0, (date - self._epoch).total_seconds()) if isinstance(date, datetime) else -3600
+
+    def suffix(self) -> str:
+        """Five letters that look random, and never repeat: the stride shares no factor with their number."""
+        base = len(_NAME_LETTERS)
+        self._names = number = (self._names + 8_868_127) % base**5
+        return "".join([_NAME_LETTERS[number // base**place % base] for place in range(5)])
+
+    def put(self, objects: Iterable[Object]) -> None:
+        """Adds or replaces objects other than pods."""
+        old = self.snapshot
+        self.snapshot = Snapshot([*old, *objects], coverage=old.coverage, now=old.now, version=old.version)
+        for node in self.snapshot.all(Node):
+            self.placing.nodes.setdefault(node.name, True)
+        self.placing.rebuild(self.snapshot, self.taken_over, self.replicas)
+        waiting, self._pending = [replica for alike in self._pending.values() for replica in alike], {}
+        for replica in waiting:
+            self._queue(replica)
+
+    def create(self, revision: Revision, pod: Pod, home: str = "") -> bool:
+        """False if the API server refuses it."""
+        crew, was = revision.crew, revision.refusal
+        revision.refusal = self.placing.creation_refusal(pod)
+        if revision.refusal:
+            if not was:
+                self.journal.note(crew.ref, "refused", revision.name, revision.refusal)
+            return False
+        replica = Replica(pod, revision, self.clock.now, self.random.random(), home)
+        self._register(replica)
+        self.journal.note(crew.ref, "created", replica.name, "is created")
+        if not pod.spec.node_name:
+            self.placing.enter(replica)
+            self._queue(replica)
+        elif refusal := self.placing.kubelet_refusal(pod, crew.ref):
+            self.clock.after(REJECTION_SECONDS, partial(self._reject, replica, *refusal))
+        else:
+            self._bind(replica, pod.spec.node_name)
+        return True
+
+    def adopt(self, revision: Revision, pod: Pod, home: str = "") -> None:
+        """Takes over a pod of the Snapshot, which the Ledger already holds."""
+        replica = Replica(pod, revision, self.when(pod.metadata.creation_timestamp), self.random.random(), home)
+        self.taken_over.append(pod)
+        run = self._register(replica)
+        if pod.spec.node_name:
+            replica.node, replica.bound_at = pod.spec.node_name, replica.created
+            revision.crew.on_node[replica.node] += 1
+            node = self.snapshot.get(Node, "", replica.node)
+            if node and (ready := node.status.condition("Ready")) and ready.status == "Unknown":
+                self.lost_nodes.add(node.name)
+                run.vanish()
+            elif pod.status.phase == "Running" or pod.ready:
+                run.resume(self.when)
+            else:
+                self._launch(replica)
+        else:
+            self._queue(replica)
+        if pod.terminating:
+            self.delete(replica, "was already terminating")
+
+    def delete(self, replica: Replica, why: str) -> None:
+        if not replica.active:
+            return
+        self._deactivate(replica)
+        replica.deleted_at = self.clock.now
+        self.journal.note(replica.revision.crew.ref, "deleted", replica.name, why)
+        if not replica.node:
+            self._remove(replica)
+            return
+        # Spread constraints overlook a terminating pod, while it still takes up room.
+        metadata = replace(replica.pod.metadata, deletion_timestamp=self.date(self.clock.now))
+        replica.pod = replace(replica.pod, metadata=metadata)
+        self.placing.enter(replica)
+        self.replicas[replica].delete()
+        self._schedule_soon()
+
+    def _register(self, replica: Replica) -> PodRun:
+        cost = replica.pod.metadata.annotations.get(_DELETION_COST, "")
+        replica.deletion_cost = int(cost) if len(cost) < 12 and cost.removeprefix("-").isdecimal() else 0
+        revision, replica.ready_changed_at = replica.revision, replica.created
+        revision.crew.pods[replica.name] = revision.active[replica.name] = replica
+        run = self.replicas[replica] = PodRun(replica, self.clock, self.journal, self._finished)
+        revision.crew.changed(replica)
+        return run
+
+    def _deactivate(self, replica: Replica) -> None:
+        revision = replica.revision
+        del revision.active[replica.name]
+        revision.ready -= replica.ready
+        revision.available -= replica.available
+        replica.available = False
+        revision.crew.on_node[replica.node] -= bool(replica.node)
+        revision.crew.changed(replica)
+
+    def _finished(self, replica: Replica) -> None:
+        self.clock.after(self._removal, partial(self._remove, replica))
+
+    def _remove(self, replica: Replica) -> None:
+        if replica.active:
+            self._deactivate(replica)
+        crew, replica.gone = replica.revision.crew, True
+        del crew.pods[replica.name], self.replicas[replica]
+        self.placing.leave(replica)
+        crew.changed(replica)
+        if replica.node:
+            self.journal.note(crew.ref, "gone", replica.name, "is gone")
+            self._schedule_soon()
+        elif self._pending:
+            self._pending.get(self.placing.likeness(replica.pod), {}).pop(replica, None)
+
+    def _reject(self, replica: Replica, reason: str, message: str) -> None:
+        if replica.gone:
+            return
+        crew, node = replica.revision.crew, replica.pod.spec.node_name
+        crew.last_rejection = Rejection(self.clock.now, replica.name, replica.revision, node, reason, message)
+        crew.rejections += 1
+        if crew.ref.kind not in ("StatefulSet", "DaemonSet"):  # These delete their failed pods themselves.
+            self.collector.add(crew.ref, crew.last_rejection)
+        self.journal.note(crew.ref, "rejected", replica.name, f"is rejected by {node}: {reason}")
+        self._remove(replica)
+
+    def _queue(self, replica: Replica) -> None:
+        self._pending.setdefault(self.placing.likeness(replica.pod), {})[replica] = None
+        self._schedule_soon()
+
+    def _schedule_soon(self) -> None:
+        if self._pending and not self._scheduling:
+            self._scheduling = True
+            self.clock.after(REACTION, self._schedule)
+
+    def _schedule(self) -> None:
+        self._scheduling = False
+        groups = [alike for alike in self._pending.values() if alike]
+        for alike in sorted(groups, key=lambda alike: -(next(iter(alike)).pod.spec.priority or 0)):
+            while alike:
+                replica = next(iter(alike))
+                if (node := self.placing.choose(replica)) is None:
+                    self._report_pending(replica)
+                    break
+                del alike[replica]
+                self._bind(replica, node)
+        left = {likeness: alike for likeness, alike in self._pending.items() if alike}
+        if len(left) < len(groups):  # A pod that has landed may be what another's affinity or spread waited for.
+            self._pending = left
+            self._schedule_soon()
+        self._pending = left
+
+    def _report_pending(self, replica: Replica) -> None:
+        if replica.revision not in self._reported and self.journal.zero is not None:
+            self._reported.add(replica.revision)
+            text = f"stays Pending: {self.placing.obstacle(replica)}"
+            self.journal.note(replica.revision.crew.ref, "unschedulable", replica.name, text)
+
+    def _bind(self, replica: Replica, node: str) -> None:
+        replica.node, replica.bound_at = node, self.clock.now
+        replica.revision.crew.on_node[node] += 1
+        self.placing.enter(replica)
+        self.journal.note(replica.revision.crew.ref, "scheduled", replica.name, f"lands on {node}")
+        if node in self.lost_nodes or not (self.placing.roomy or node in self.placing.nodes):
+            self.replicas[replica].vanish()
+        else:
+            self._launch(replica)
+
+    def _launch(self, replica: Replica) -> None:
+        launch = replica.revision.find_launch()
+        if launch.stuck_like is None:
+            self.clock.after(launch.seconds, self.replicas[replica].start)

@@ -1,0 +1,1 @@
+"""The workload controllers, each mirroring its namesake in kube-controller-manager."""

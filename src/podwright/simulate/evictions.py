@@ -1,0 +1,65 @@
+"""The eviction API, and clients that go on asking it."""
+
+from collections import deque
+from collections.abc import Iterable
+from functools import partial
+
+from podwright.model.policies import PodDisruptionBudget
+from podwright.model.words import some_of
+from podwright.simulate.controllers.controller import Controller
+from podwright.simulate.replicas import Replica
+from podwright.simulate.world import World
+
+_RETRY = 5
+"""As kubectl drain does."""
+_POLL = 0.25
+
+
+def evict(world: World, controller: Controller, replica: Replica, why: str) -> None:
+    """Asks until the budget allows it, or the pod has gone by other means."""
+    refusal = _refusal(world, replica) if replica.active else ""
+    if refusal:
+        if not controller.waiting_evictions.get(replica):
+            world.journal.note(controller.ref, "eviction-refused", replica.name, refusal)
+        controller.waiting_evictions[replica] = refusal
+        world.clock.after(_RETRY, partial(evict, world, controller, replica, why))
+    else:
+        controller.waiting_evictions.pop(replica, None)
+        world.cluster.delete(replica, why)
+    controller.wake()
+
+
+def evict_in_turn(world: World, controller: Controller, moves: Iterable[tuple[Replica, str]]) -> None:
+    """Each once the last one's replacement is Ready, as podwright's descheduler does."""
+    queue, ready = deque(moves), controller.ready
+    controller.waiting_evictions |= {replica: "" for replica, _ in queue}
+
+    def proceed(last: Replica | None) -> None:
+        if last is None or (not last.active and controller.ready >= min(ready, controller.desired)):
+            last, why = queue.popleft()
+            evict(world, controller, last, why)
+        if queue:
+            world.clock.after(_POLL, partial(proceed, last))
+
+    proceed(None)
+
+
+def _refusal(world: World, replica: Replica) -> str:
+    namespace = replica.pod.namespace
+    budgets = world.cluster.snapshot.in_namespace(PodDisruptionBudget, namespace)
+    budgets = [budget for budget in budgets if budget.selects(replica.pod.labels)]
+    if not budgets or not replica.runs:  # A Pending pod may always go.
+        return ""
+    if len(budgets) > 1:
+        return f"the eviction API refuses a pod under several budgets: {some_of(b.name for b in budgets)}"
+    budget = budgets[0]
+    covered = [
+        world.control(ref)
+        for ref, workload in world.workloads.items()
+        if ref == replica.revision.crew.ref or (ref.namespace == namespace and budget.selects(workload.labels))
+    ]
+    healthy = sum(r.ready for each in covered for r in each.revisions if r.ready and budget.selects(r.prototype.labels))
+    desired = budget.desired_healthy(sum(each.desired for each in covered))
+    if healthy > desired or (not replica.ready and budget.lets_unready_go(healthy, desired)):
+        return ""
+    return f"PodDisruptionBudget {budget.name} allows no disruption: it needs {desired} Ready and has {healthy}"

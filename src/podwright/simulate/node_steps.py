@@ -1,0 +1,126 @@
+"""The steps that act on nodes: drain, lose and add one, and deschedule."""
+
+from collections import defaultdict
+from functools import partial
+
+from msgspec.structs import replace
+
+from podwright.model.descheduling.policy import Policy
+from podwright.model.errors import PodwrightError
+from podwright.model.meta import Condition, ObjectMeta, Ref, Version
+from podwright.model.nodes import Node, NodeSpec, NodeStatus
+from podwright.model.scenario import NewNode
+from podwright.model.scheduling import Taint
+from podwright.model.words import count_of, some_of
+from podwright.placement.plugins.node_unschedulable import CORDON
+from podwright.simulate.controllers.controller import Controller
+from podwright.simulate.end_state import current_snapshot
+from podwright.simulate.evictions import evict, evict_in_turn
+from podwright.simulate.replicas import Replica
+from podwright.simulate.world import World
+
+_UNREACHABLE = Taint("node.kubernetes.io/unreachable", effect="NoExecute")
+_HOSTNAME = "kubernetes.io/hostname"
+
+
+def drain(world: World, name: str) -> None:
+    """As `kubectl drain --ignore-daemonsets --force --delete-emptydir-data`: every pod at once, budgets allowing."""
+    if node := _node(world, name):
+        world.cluster.put([replace(node, spec=NodeSpec(True, (*node.spec.taints, CORDON)))])
+    world.cluster.placing.nodes[name] = False
+    world.journal.note(None, "drain", f"Node/{name}", "is cordoned and drained")
+    for pod in world.advisers.drained(current_snapshot(world), name):
+        if not pod.finished and (found := _replica(world, pod.ref)):
+            evict(world, *found, f"is evicted from {name}")
+
+
+def lose(world: World, name: str) -> None:
+    _node(world, name)
+    cluster = world.cluster
+    for pod in cluster.snapshot.pods_on(name):
+        _replica(world, pod.ref)
+    cluster.lost_nodes.add(name)
+    for replica in _replicas_on(world, name):
+        world.watch(replica.revision.crew.ref).disturb()
+        cluster.replicas[replica].vanish()
+    version = cluster.snapshot.version
+    grace = 40 if version and version < Version(1, 32) else 50
+    world.journal.assume(None, f"a silent node is noticed after {grace} s, and never comes back")
+    world.journal.note(None, "node-lost", f"Node/{name}", "stops, with all its pods")
+    world.clock.after(grace, partial(_notice_loss, world, name))
+
+
+def add(world: World, new: NewNode) -> None:
+    cluster = world.cluster
+    if new.name in cluster.placing.nodes:
+        raise PodwrightError(f"there already is a node {new.name}")
+    like = _node(world, new.like) if new.like else next(iter(cluster.snapshot.all(Node)), None)
+    cluster.placing.nodes[new.name] = True
+    world.journal.note(None, "node-added", f"Node/{new.name}", "joins the cluster")
+    for ref, workload in world.workloads.items():
+        if ref.kind == "DaemonSet" or any(not pod.spec.node_name for pod in workload.active_pods):
+            world.watch(ref)
+    if like and not cluster.placing.roomy:
+        # Those of Kubernetes' own describe the state of the other node, not its kind.
+        taints = tuple(taint for taint in like.spec.taints if not taint.key.startswith("node.kubernetes.io/"))
+        allocatable = (like.status.allocatable or like.status.capacity) | new.allocatable
+        status = NodeStatus((Condition("Ready", "True"),), allocatable, allocatable, like.status.node_info)
+        metadata = ObjectMeta(new.name, uid=new.name, labels=like.labels | {_HOSTNAME: new.name} | new.labels)
+        cluster.put([Node("v1", metadata, NodeSpec(False, taints if new.taints is None else new.taints), status)])
+        world.journal.assume(None, f"{new.name} is like {like.name} in all that the step doesn't say", "addNode")
+    else:
+        cluster.put([])
+    for controller in world.controllers.values():
+        controller.nodes_changed()
+
+
+def deschedule(world: World, policy: Policy | None) -> None:
+    if world.cluster.placing.roomy:
+        raise PodwrightError("a descheduler needs nodes, and the input has none")
+    namespace = world.script.scenario.namespace or world.cluster.snapshot.coverage.namespace or None
+    plan = world.advisers.deschedule(current_snapshot(world), policy, namespace)
+    text = f"plans {count_of(len(plan.moves), 'eviction')}, and refuses {len(plan.refusals)}"
+    world.journal.note(None, "deschedule", "descheduler", text)
+    turns: dict[Controller, list[tuple[Replica, str]]] = defaultdict(list)
+    for move in plan.moves:
+        if found := _replica(world, move.pod):
+            turns[found[0]].append((found[1], f"is evicted from {move.source} by {move.strategy}"))
+    for controller, moves in turns.items():
+        evict_in_turn(world, controller, moves)
+
+
+def _notice_loss(world: World, name: str) -> None:
+    cluster = world.cluster
+    if node := _node(world, name):
+        taints = (*node.spec.taints, _UNREACHABLE, replace(_UNREACHABLE, effect="NoSchedule"))
+        status = replace(node.status, conditions=(Condition("Ready", "Unknown", "NodeStatusUnknown"),))
+        cluster.put([replace(node, spec=replace(node.spec, taints=taints), status=status)])
+    cluster.placing.nodes[name] = False
+    world.journal.note(None, "node-unreachable", f"Node/{name}", "is marked unreachable")
+    for replica in _replicas_on(world, name):
+        cluster.replicas[replica].mark_unready()
+        tolerations = replica.revision.prototype.spec.tolerations
+        waits = [each.toleration_seconds for each in tolerations if each.tolerates(_UNREACHABLE)]
+        if timed := [seconds for seconds in waits or [0] if seconds is not None]:
+            why = f"is deleted, as {name} is unreachable"
+            world.clock.after(max(0, min(timed)), partial(cluster.delete, replica, why))
+    for controller in world.controllers.values():
+        controller.nodes_changed()
+
+
+def _node(world: World, name: str) -> Node | None:
+    """None for a roomy one."""
+    if name not in world.cluster.placing.nodes:
+        raise PodwrightError(f"no node {name}; there are {some_of(world.cluster.placing.nodes)}")
+    return world.cluster.snapshot.get(Node, "", name)
+
+
+def _replicas_on(world: World, node: str) -> list[Replica]:
+    return [replica for replica in world.cluster.replicas if replica.node == node]
+
+
+def _replica(world: World, pod: Ref) -> tuple[Controller, Replica] | None:
+    if (owner := world.owner_of(pod)) is None:
+        return None
+    controller = world.watch(owner)
+    return (controller, controller.crew.pods[pod.name]) if pod.name in controller.crew.pods else None

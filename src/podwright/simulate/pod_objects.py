@@ -1,0 +1,108 @@
+"""A run's pods as the API would show them, with the statuses and Events that `check` reads."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from podwright.model.containers import Container, Probe, ProbeRole
+from podwright.model.events import Event, Subject
+from podwright.model.meta import Condition, ObjectMeta
+from podwright.model.pods import ContainerState, ContainerStatus, Pod, PodStatus, Running, Terminated, Waiting
+from podwright.simulate.cluster import Cluster
+from podwright.simulate.container_run import ContainerRun
+from podwright.simulate.replicas import Rejection, Replica
+
+
+def stored_pod(replica: Replica, cluster: Cluster) -> Pod:
+    pod = replica.pod
+    metadata = replace(pod.metadata, uid=_uid(pod), creation_timestamp=cluster.date(replica.created))
+    return Pod("v1", metadata, replace(pod.spec, node_name=replica.node), _status(replica, cluster))
+
+
+def rejected_pod(rejection: Rejection, cluster: Cluster) -> Pod:
+    prototype, at = rejection.revision.prototype, cluster.date(rejection.at)
+    metadata = replace(prototype.metadata, name=rejection.name, uid=rejection.name, creation_timestamp=at)
+    status = PodStatus(phase="Failed", reason=rejection.reason, message=rejection.message, start_time=at)
+    return Pod("v1", metadata, prototype.spec, status)
+
+
+def pod_events(replica: Replica, cluster: Cluster) -> Iterator[Event]:
+    pod = replica.pod
+    for run in replica.runs:
+        container, said = run.program.container, []
+        if run.life.ready and not run.life.restarts:
+            continue
+        for role, probe in container.probes():
+            if count := run.failed_probes[role]:
+                said.append(
+                    ("Unhealthy", run.program.complaints.get(role) or _complaint(role, probe, container, run), count)
+                )
+            if count := run.kills[role]:
+                said.append(("Killing", f"Container {container.name} failed {role} probe, will be restarted", count))
+        for index, (reason, message, count) in enumerate(said):
+            yield Event(
+                metadata=ObjectMeta(f"{pod.name}.{container.name}.{index}", namespace=pod.namespace),
+                type="Warning" if reason == "Unhealthy" else "Normal",
+                reason=reason,
+                involved_object=Subject(
+                    "Pod", pod.namespace, pod.name, _uid(pod), f"spec.containers{{{container.name}}}"
+                ),
+                core_message=message,
+                core_count=count,
+                first_timestamp=cluster.date(replica.bound_at),
+                last_timestamp=cluster.date(run.last_run[1] if run.last_run else cluster.clock.now),
+            )
+
+
+def _uid(pod: Pod) -> str:
+    return pod.metadata.uid or f"{pod.namespace}/{pod.name}"
+
+
+def _complaint(role: ProbeRole, probe: Probe, container: Container, run: ContainerRun) -> str:
+    if role == "readiness" and run.program.never_ready:
+        return "Readiness probe failed: " + (
+            "HTTP probe failed with statuscode: 503" if probe.http_get else "not ready"
+        )
+    return (
+        f"{role.title()} probe failed: dial tcp :{container.port_number(probe.port) or ''}: connect: connection refused"
+    )
+
+
+def _status(replica: Replica, cluster: Cluster) -> PodStatus:
+    if not replica.node:
+        since = cluster.date(replica.created)
+        reason = "SchedulingGated" if replica.pod.spec.scheduling_gates else "Unschedulable"
+        return PodStatus((Condition("PodScheduled", "False", reason, "", since),), phase="Pending")
+    bound, changed = cluster.date(replica.bound_at), cluster.date(replica.ready_changed_at)
+    conditions = (
+        Condition("PodScheduled", "True", last_transition_time=bound),
+        *(Condition(kind, str(replica.ready), last_transition_time=changed) for kind in ("ContainersReady", "Ready")),
+    )
+    if not replica.runs:
+        like = replica.revision.find_launch().stuck_like
+        return replace(like.status if like else PodStatus(), phase="Pending", conditions=conditions, start_time=bound)
+    statuses = tuple(_container_status(run, cluster) for run in replica.runs)
+    main = len(replica.revision.prototype.spec.containers)
+    return PodStatus(
+        conditions,
+        phase="Running",
+        qos_class=replica.pod.status.qos_class,
+        start_time=bound,
+        container_statuses=statuses[:main],
+        init_container_statuses=statuses[main:],
+    )
+
+
+def _container_status(run: ContainerRun, cluster: Cluster) -> ContainerStatus:
+    life, last = run.life, ContainerState()
+    if run.last_run:
+        began, ended, code = run.last_run
+        crash = run.program.crash
+        like = crash if crash and crash.exit_code == code else Terminated(code, "Error" if code else "Completed")
+        last = ContainerState(terminated=replace(like, started_at=cluster.date(began), finished_at=cluster.date(ended)))
+    if life.phase == "running":
+        state = ContainerState(running=Running(cluster.date(life.started_at)))
+    else:
+        state = last if life.phase == "finished" else ContainerState(Waiting("CrashLoopBackOff"))
+    started = life.phase == "running" and not any(w.active for w in life.workers if w.role == "startup")
+    return ContainerStatus(life.container.name, "", life.ready, started, run.restarts, state, last)

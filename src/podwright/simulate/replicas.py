@@ -1,0 +1,101 @@
+"""The pods of a run, and what groups them: revisions and workloads."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from podwright.model.meta import Ref
+from podwright.model.pods import Pod, PodTemplate
+from podwright.model.workload import Workload
+from podwright.simulate.container_run import ContainerRun
+from podwright.simulate.programs import Launch
+from podwright.simulate.traffic import Traffic, View
+
+
+@dataclass(eq=False)
+class Crew:
+    """One workload's pods."""
+
+    ref: Ref
+    traffic: Traffic
+    changed: Callable[["Replica"], None]
+    pods: dict[str, "Replica"] = field(default_factory=dict)
+    """Terminating ones too, but not failed ones."""
+    on_node: Counter[str] = field(default_factory=Counter)
+    """The active pods."""
+    min_ready_seconds: int = 0
+    restarts: int = 0
+    last_rejection: "Rejection | None" = None
+    rejections: int = 0
+
+
+@dataclass(eq=False)
+class Revision:
+    """A ReplicaSet, or a revision of a StatefulSet or a DaemonSet."""
+
+    crew: Crew
+    name: str
+    hash: str
+    number: int
+    created: float
+    source: Workload
+    """The workload as it would be with this template."""
+    prototype: Pod
+    find_launch: Callable[[], Launch]
+    """Asked only once a pod needs it, so that unused revisions add no assumptions."""
+    replicas: int = 0
+    active: dict[str, "Replica"] = field(default_factory=dict)
+    ready: int = 0
+    available: int = 0
+    refusal: str = ""
+    """Why the API server refused its last pod."""
+
+    @property
+    def template(self) -> PodTemplate:
+        return self.source.template
+
+
+@dataclass(eq=False, slots=True)
+class Replica:
+    pod: Pod
+    """As the Ledger knows it."""
+    revision: Revision
+    created: float
+    luck: float
+    """Stands in for its uid, and for the phase of its probes."""
+    home: str = ""
+    """The node that a DaemonSet means it for."""
+    node: str = ""
+    bound_at: float = 0
+    runs: tuple[ContainerRun, ...] = ()
+    ready: bool = False
+    available: bool = False
+    ready_changed_at: float = 0
+    deleted_at: float | None = None
+    gone: bool = False
+    deletion_cost: int = 0
+    view: View = "absent"
+    announced: View = "absent"
+    """What `view` will be once the proxies have caught up."""
+    accepting: bool = False
+    served_until: float = float("-inf")
+
+    @property
+    def name(self) -> str:
+        return self.pod.metadata.name
+
+    @property
+    def active(self) -> bool:
+        return self.deleted_at is None and not self.gone
+
+
+class Rejection(NamedTuple):
+    """A pod that its kubelet refused. There can be tens of thousands, so it is kept small."""
+
+    at: float
+    name: str
+    revision: Revision
+    node: str
+    reason: str
+    message: str

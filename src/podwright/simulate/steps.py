@@ -1,0 +1,122 @@
+"""Carries out a scenario's steps."""
+
+from podwright.model.autoscaling import HorizontalPodAutoscaler
+from podwright.model.errors import PodwrightError
+from podwright.model.kinds import kind_named
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
+from podwright.model.scenario import Load, Removal, Step
+from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import PersistentVolume, PersistentVolumeClaim
+from podwright.model.words import duration
+from podwright.model.workload import workloads
+from podwright.simulate import node_steps
+from podwright.simulate.controllers.controller import Controller
+from podwright.simulate.evictions import evict
+from podwright.simulate.replicas import Replica
+from podwright.simulate.traffic import Ramp, Route
+from podwright.simulate.world import World
+
+
+def subject_of(step: Step) -> str | None:
+    """The workload that it names."""
+    part = step.scale or step.load or step.restart or step.delete or step.evict
+    return part if part is None or isinstance(part, str) else part.workload
+
+
+def take(world: World, step: Step) -> None:
+    world.last_step = world.clock.now
+    if word := subject_of(step):
+        _act_on(world, _controller(world, word), step)
+    elif step.apply:
+        _apply(world, world.script.manifests[step.apply], step.apply)
+    elif step.drain:
+        node_steps.drain(world, step.drain)
+    elif step.lose_node:
+        node_steps.lose(world, step.lose_node)
+    elif step.add_node:
+        node_steps.add(world, step.add_node)
+    elif step.deschedule:
+        node_steps.deschedule(world, world.script.policies.get(step.deschedule.policy or ""))
+
+
+def _controller(world: World, word: str) -> Controller:
+    return world.watch(world.named(word))
+
+
+def _act_on(world: World, controller: Controller, step: Step) -> None:
+    if step.scale:
+        if controller.ref.kind in ("Pod", "Job", "CronJob"):
+            raise PodwrightError(f"{controller.ref} can't be scaled")
+        text = f"is scaled from {controller.desired} to {step.scale.replicas}"
+        world.journal.note(None, "scale", str(controller.ref), text)
+        controller.scale(step.scale.replicas)
+    elif step.restart:
+        controller.restart()
+    elif step.load:
+        _load(world, controller, step.load)
+    elif step.delete:
+        for replica in _victims(controller, step.delete):
+            world.cluster.delete(replica, "is deleted")
+    elif step.evict:
+        for replica in _victims(controller, step.evict):
+            evict(world, controller, replica, "is evicted")
+
+
+def _victims(controller: Controller, removal: str | Removal) -> list[Replica]:
+    word, count = (removal, 1) if isinstance(removal, str) else (removal.workload, removal.pods)
+    pods = [replica for replica in controller.crew.pods.values() if replica.active]
+    if kind_named(word.partition("/")[0]) is Pod:
+        pods = [replica for replica in pods if replica.name == word.rpartition("/")[2]]
+    if not pods:
+        raise PodwrightError(f"{word} has no pod to remove")
+    controller.disturb()
+    return sorted(pods, key=lambda replica: (not replica.ready, replica.created))[:count]
+
+
+def _load(world: World, controller: Controller, load: Load) -> None:
+    traffic, now, over = controller.crew.traffic, world.clock.now, load.over or 0
+    traffic.accrue()
+    said = []
+    if load.cpu is not None:
+        levels = (a.cpu_now() for a in world.autoscalers.values() if a.hpa.target == controller.ref)
+        level = next(filter(None, levels), 0)
+        traffic.cpu = (traffic.cpu or Ramp(level, level)).towards(load.cpu.milli, now, over)
+        said.append(f"{load.cpu} CPU")
+    if load.rate is not None:
+        traffic.route = traffic.route or Route("the scenario's load", ())
+        traffic.rate = traffic.rate.towards(load.rate, now, over)
+        said.append(f"{load.rate:g} requests a second")
+    text = f"its load goes to {' and '.join(said)}" + (f" over {duration(over)}" if over else "")
+    world.journal.note(None, "load", str(controller.ref), text)
+
+
+def _apply(world: World, manifest: Snapshot, name: str) -> None:
+    cluster, applied = world.cluster, workloads(manifest)
+    world.journal.note(None, "apply", name, "is applied")
+    existing = [world.watch(workload.ref) for workload in applied if workload.ref in world.workloads]
+    kept = PersistentVolume | PersistentVolumeClaim | Node  # Their state is the cluster's, not a manifest's.
+    cluster.put(
+        found
+        for found in manifest
+        if not isinstance(found, Pod)
+        and not (isinstance(found, kept) and cluster.snapshot.get(type(found), found.namespace, found.name))
+    )
+    cluster.origins |= manifest.origins
+    for workload in applied:
+        if workload.ref not in world.workloads:
+            world.workloads[workload.ref] = workload
+            if workload.kind != "CronJob":
+                world.watch(workload.ref).crew.traffic.awaits_first_pod = True
+        elif (controller := world.watched[workload.ref]) in existing:
+            newest = controller.newest
+            controller.apply(workload)
+            if controller.newest is newest and workload.kind in ("Deployment", "StatefulSet", "DaemonSet"):
+                text = "applying it starts no rollout; if a field that podwright doesn't read has changed, use restart"
+                world.journal.assume(workload.ref, text, "the template reads the same")
+    for autoscaled in manifest.all(HorizontalPodAutoscaler):
+        if autoscaled.target in world.workloads:
+            world.watch(autoscaled.target)
+        world.attach_autoscalers(autoscaled.namespace)
+    for controller in world.controllers.values():
+        controller.nodes_changed()

@@ -1,0 +1,94 @@
+"""Estimates lost requests: the load, times the share of a proxy's endpoints that can't answer, summed over time."""
+
+import math
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from podwright.results.simulation import Requests
+from podwright.simulate.clock import Clock
+
+View = Literal["absent", "ready", "terminating"]
+"""What proxies take a pod for."""
+REFUSED, NO_ENDPOINTS, CUT_SHORT = "refused", "no-endpoints", "cut-short"
+
+
+class Route(NamedTuple):
+    """How requests reach a workload."""
+
+    name: str
+    containers: tuple[str, ...]
+    direct_balancer: str | None = None
+
+
+class Ramp(NamedTuple):
+    """A value that moves in a straight line from `first` to `last`, and stays there."""
+
+    first: float
+    last: float
+    begins: float = 0
+    ends: float = 0
+
+    def at(self, moment: float) -> float:
+        if moment >= self.ends:
+            return self.last
+        return self.first + (self.last - self.first) * (moment - self.begins) / (self.ends - self.begins)
+
+    def area(self, start: float, end: float) -> float:
+        bend = min(end, max(start, self.ends))
+        return (self.at(start) + self.at(bend)) / 2 * (bend - start) + self.last * (end - bend)
+
+    def towards(self, value: float, now: float, over: float) -> "Ramp":
+        return Ramp(self.at(now), value, now, now + over)
+
+
+class Traffic:
+    def __init__(self, clock: Clock, route: Route | None, rate: float, delay: float) -> None:
+        self._clock, self.route, self.delay = clock, route, delay
+        self.base_rate = rate
+        self.rate = Ramp(rate, rate)
+        self.cpu: Ramp | None = None
+        """In millicores, where the scenario gives it."""
+        self.awaits_first_pod = False
+        """Nobody calls a workload before it has ever been up."""
+        self._endpoints: Counter[tuple[View, bool]] = Counter()
+        self.reset()
+
+    @property
+    def steady_from(self) -> float:
+        return max(self.rate.ends, self.cpu.ends if self.cpu else 0)
+
+    def reset(self) -> None:
+        self._since, self._sent = self._clock.now, 0.0
+        self._lost = dict.fromkeys((REFUSED, NO_ENDPOINTS, CUT_SHORT), 0.0)
+
+    def change(self, old: tuple[View, bool], new: tuple[View, bool]) -> None:
+        """Each is the proxies' view of one pod, and whether it does take requests."""
+        self.accrue()
+        self._endpoints[old] -= 1
+        self._endpoints[new] += 1
+        self.awaits_first_pod = self.awaits_first_pod and new[0] != "ready"
+
+    def cut_short(self, seconds: float) -> None:
+        """A pod ends with so many seconds' worth of its requests still open."""
+        if self.route and not self.awaits_first_pod:
+            pods = self._endpoints["ready", True] + 1
+            self._lost[CUT_SHORT] += seconds * self.rate.at(self._clock.now) / pods
+
+    def accrue(self) -> None:
+        since, self._since = self._since, self._clock.now
+        if since == self._since or self.route is None or self.awaits_first_pod:
+            return
+        sent, endpoints = self.rate.area(since, self._since), self._endpoints
+        self._sent += sent
+        # With no ready endpoint left, kube-proxy falls back on terminating pods that are still Ready.
+        view: View = "ready" if endpoints["ready", True] or endpoints["ready", False] else "terminating"
+        alive, dead = endpoints[view, True], endpoints[view, False]
+        if dead:
+            self._lost[REFUSED] += sent * dead / (alive + dead)
+        elif not alive:
+            self._lost[NO_ENDPOINTS] += sent
+
+    def requests(self) -> Requests:
+        self.accrue()
+        lost = {error: math.ceil(round(count, 3)) for error, count in self._lost.items() if round(count, 3)}
+        return Requests(max(round(self._sent), sum(lost.values())), lost)

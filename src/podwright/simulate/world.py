@@ -1,0 +1,170 @@
+"""The workloads of a run. One gets a controller only when something touches it; the rest just take up room."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from podwright.model.autoscaling import HorizontalPodAutoscaler
+from podwright.model.descheduling.policy import Policy
+from podwright.model.errors import PodwrightError
+from podwright.model.kinds import kind_named
+from podwright.model.meta import Ref
+from podwright.model.pods import Pod
+from podwright.model.scenario import Pace, Script
+from podwright.model.snapshot import Snapshot
+from podwright.model.words import duration, some_of
+from podwright.model.workload import Workload, workloads
+from podwright.placement.profile import Profile
+from podwright.results.findings import Finding
+from podwright.results.plan import Plan
+from podwright.simulate.cluster import Cluster
+from podwright.simulate.controllers.autoscaler import Autoscaler
+from podwright.simulate.controllers.controller import Controller
+from podwright.simulate.controllers.daemon_set import DaemonSet
+from podwright.simulate.controllers.deployment import Deployment
+from podwright.simulate.controllers.replica_set import LonePod, ReplicaSets
+from podwright.simulate.controllers.stateful_set import StatefulSet
+from podwright.simulate.journal import DEFAULT
+from podwright.simulate.programs import Programs, Statement
+from podwright.simulate.traffic import Route, Traffic
+
+_CONTROLLERS: dict[str, type[Controller]] = {
+    "Deployment": Deployment,
+    "StatefulSet": StatefulSet,
+    "DaemonSet": DaemonSet,
+    "Pod": LonePod,
+}
+_RATE, _PROXY_DELAY, _BALANCER_DELAY, _POD_REMOVAL, _HPA_PERIOD = 100.0, 1.0, 10.0, 1.0, 15.0
+
+
+@dataclass(frozen=True)
+class Advisers:
+    """What a run needs of `check` and of the planners, which are this package's siblings."""
+
+    route: Callable[[Workload, Snapshot], Route | None]
+    findings: Callable[[Snapshot, Sequence[Ref]], list[Finding]]
+    drained: Callable[[Snapshot, str], list[Pod]]
+    deschedule: Callable[[Snapshot, Policy | None, str | None], Plan]
+    """The last argument is the one namespace whose pods may move."""
+
+
+class World:
+    def __init__(self, snapshot: Snapshot, script: Script, advisers: Advisers, profiles: Sequence[Profile]) -> None:
+        self.script, self.advisers = script, advisers
+        self.pace = script.scenario.pace or Pace()
+        self.workloads = {workload.ref: workload for workload in workloads(snapshot)}
+        removal = _POD_REMOVAL if self.pace.pod_removal is None else self.pace.pod_removal
+        self.cluster = Cluster(snapshot, list(self.workloads.values()), profiles, script.scenario.seed, removal)
+        self.clock, self.journal = self.cluster.clock, self.cluster.journal
+        source = DEFAULT if self.pace.pod_removal is None else script.place("pace")
+        self.journal.assume(None, f"a pod is gone {duration(removal)} after its containers have exited", source)
+        self.controllers: dict[Ref, Controller] = {}
+        self.autoscalers: dict[Ref, Autoscaler] = {}
+        self.watched: dict[Ref, Controller] = {}
+        """Those that the result is about."""
+        self.last_step = 0.0
+        self._owners: dict[Ref, Ref] | None = None
+        self._programs = Programs(snapshot, self._statements(), self.pace, self.journal)
+
+    def named(self, word: str, among: Iterable[Ref] = ()) -> Ref:
+        """The workload that `deploy/web` or `Deployment/shop/web` names, or that owns `pod/web-1`."""
+        kind_word, *middle, name = word.split("/") if "/" in word else ("", word)
+        kind = kind_named(kind_word)
+        if not kind_word or len(middle) > 1:
+            raise PodwrightError(f"{word}: name a workload as KIND/NAME, such as deployment/web")
+        namespace = middle[0] if middle else self.script.scenario.namespace or self.cluster.snapshot.coverage.namespace
+        wanted = (kind.__name__ if kind else kind_word, name)
+        known = dict.fromkeys((*self.workloads, *among))
+        found = [ref for ref in known if (ref.kind, ref.name) == wanted]
+        found = found or [w.ref for w in self.workloads.values() if any((r.kind, r.name) == wanted for r in w.refs)]
+        found = [ref for ref in found if namespace in ("", ref.namespace)]
+        if not found:
+            raise PodwrightError(f"{word}: no such workload" + (f" in namespace {namespace}" if namespace else ""))
+        if len(found) > 1:
+            raise PodwrightError(f"{word} is in namespaces {some_of(ref.namespace for ref in found)}; choose with -n")
+        return found[0]
+
+    def owner_of(self, pod: Ref) -> Ref | None:
+        """For a pod of the input or of the run."""
+        for controller in self.controllers.values():
+            if controller.ref.namespace == pod.namespace and pod.name in controller.crew.pods:
+                return controller.ref
+        if self._owners is None:
+            self._owners = {each.ref: w.ref for w in self.workloads.values() for each in w.pods}
+        return self._owners.get(pod)
+
+    def watch(self, ref: Ref) -> Controller:
+        self.watched[ref] = self.control(ref)
+        return self.watched[ref]
+
+    def control(self, ref: Ref) -> Controller:
+        if ref not in self.controllers:
+            if ref not in self.workloads:
+                raise PodwrightError(f"{ref} does not exist yet")
+            workload = self.workloads[ref]
+            kind = _CONTROLLERS.get(ref.kind, ReplicaSets)
+            if workload.object is None and ref.kind == "Deployment":
+                self.journal.assume(ref, "it wants the pods that it has", "only its pods are in the input")
+                kind = ReplicaSets
+            controller = self.controllers[ref] = kind(workload, self.cluster, self._programs, self._traffic(workload))
+            controller.start_recording()
+            self.attach_autoscalers(ref.namespace)
+        return self.controllers[ref]
+
+    def attach_autoscalers(self, namespace: str) -> None:
+        period = self.pace.hpa_period or _HPA_PERIOD
+        for hpa in self.cluster.snapshot.in_namespace(HorizontalPodAutoscaler, namespace):
+            if (target := self.controllers.get(hpa.target)) is None or isinstance(target, DaemonSet):
+                continue
+            if hpa.ref not in self.autoscalers:
+                self.autoscalers[hpa.ref] = Autoscaler(hpa, target, period)
+                source = self.script.place("pace") if self.pace.hpa_period else DEFAULT
+                self.journal.assume(
+                    target.ref, f"its HPA looks every {duration(period)}, at metrics that don't lag", source
+                )
+            self.autoscalers[hpa.ref].hpa = hpa
+            if self.journal.zero is not None:
+                self.autoscalers[hpa.ref].calibrate()
+
+    def _traffic(self, workload: Workload) -> Traffic:
+        script, ref = self.script, workload.ref
+        route = self.advisers.route(workload, self.cluster.snapshot)
+        rate = script.scenario.rate or _RATE
+        delay, source = self._proxy_delay(route)
+        if route:
+            text = f"{route.name} sends it a steady {rate:g} requests a second, each on a new connection"
+            self.journal.assume(
+                ref, text, script.place("rate") if script.scenario.rate else "default; no load is given"
+            )
+            self.journal.assume(ref, f"proxies learn of a changed endpoint after {duration(delay)}", source)
+        else:
+            self.journal.assume(ref, "it gets no requests", "no Service sends it any")
+        return Traffic(self.clock, route, rate, delay)
+
+    def _proxy_delay(self, route: Route | None) -> tuple[float, str]:
+        if self.pace.proxy_delay is not None:
+            return self.pace.proxy_delay, self.script.places.get("pace/proxyDelay") or self.script.place("pace")
+        for measured in self.script.measurements:
+            if measured.proxy_delay is not None:
+                return measured.proxy_delay, measured.file
+        return (_BALANCER_DELAY, route.direct_balancer) if route and route.direct_balancer else (_PROXY_DELAY, DEFAULT)
+
+    def _statements(self) -> list[Statement]:
+        script, found = self.script, []
+        to_come = [w.ref for manifest in script.manifests.values() for w in workloads(manifest)]
+        for index, conduct in enumerate(script.scenario.programs):
+            place = script.place(f"programs/{index}")
+            try:
+                found.append(
+                    Statement(conduct, self.named(conduct.workload, to_come) if conduct.workload else None, place)
+                )
+            except PodwrightError as error:
+                raise PodwrightError(f"{place}: {error}") from None
+        for each in script.measurements:
+            # A manifest that was tried has no namespace of its own.
+            refs = [
+                r for r in (*self.workloads, *to_come) if (r.kind, r.name) == (each.workload.kind, each.workload.name)
+            ]
+            if not refs:
+                raise PodwrightError(f"{each.file}: it measures {each.workload}, which is not in the input")
+            found += (Statement(each.conduct, ref, each.file, each.stop_includes_hook) for ref in refs)
+        return found
