@@ -4,8 +4,10 @@ A driver calls `create`, carries out the effects, reports what happens to `step`
 """
 
 import math
-from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from podwright.lifecycle import probe_worker, termination
 from podwright.lifecycle.backoff import BackOff, after_exit, restarts
@@ -31,8 +33,7 @@ from podwright.model.containers import Container
 from podwright.model.pods import PodSpec
 
 
-@dataclass(frozen=True, slots=True)
-class ContainerLife:
+class ContainerLife(Struct, frozen=True):
     container: Container
     restart_policy: str
     grace: int

@@ -1,7 +1,10 @@
 """One probe's ticker and its count of results, as the kubelet's prober worker keeps them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podwright.lifecycle.messages import Probed, RunProbe, Tick
 from podwright.model.containers import Probe, ProbeRole
@@ -15,8 +18,7 @@ class Verdict:
     passed: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ProbeWorker:
+class ProbeWorker(Struct, frozen=True):
     """It belongs to the pod, so its ticker and its count outlive a restart."""
 
     role: ProbeRole

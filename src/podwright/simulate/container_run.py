@@ -3,9 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from podwright.lifecycle import kubelet
 from podwright.lifecycle import messages as m

@@ -67,7 +67,7 @@ class Placing:
         if replica.node in self._known:
             self._ledger.add(replica.pod, replica.node)
             self._refusals.clear()
-        else:
+        elif self._snapshot.in_namespace(ResourceQuota, replica.pod.namespace):
             self._ledger.add_pending(replica.pod)
 
     def leave(self, replica: Replica) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from podwright.model.errors import PodwrightError
+from podwright.model.kinds import kind_named
 from podwright.model.pods import Pod
 from podwright.model.scenario import LONGEST_RUN, Script, Step
 from podwright.model.snapshot import Snapshot
@@ -33,7 +34,8 @@ def simulate(snapshot: Snapshot, script: Script, advisers: Advisers, profiles: S
     to_come = [workload.ref for manifest in script.manifests.values() for workload in workloads(manifest)]
     named = {}
     for index, step in enumerate(scenario.steps):
-        if word := steps.subject_of(step):
+        # A pod may be one that the run itself makes.
+        if (word := steps.subject_of(step)) and kind_named(word.partition("/")[0]) is not Pod:
             with _placed(script, f"steps/{index}"):
                 named[word] = world.named(word, to_come)
     with _placed(script, "expect"):

@@ -76,6 +76,7 @@ class World:
         known = dict.fromkeys((*self.workloads, *among))
         found = [ref for ref in known if (ref.kind, ref.name) == wanted]
         found = found or [w.ref for w in self.workloads.values() if any((r.kind, r.name) == wanted for r in w.refs)]
+        found = found or [ref for ref, each in self.controllers.items() if kind is Pod and name in each.crew.pods]
         found = [ref for ref in found if namespace in ("", ref.namespace)]
         if not found:
             raise PodwrightError(f"{word}: no such workload" + (f" in namespace {namespace}" if namespace else ""))

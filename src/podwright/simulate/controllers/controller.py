@@ -175,6 +175,7 @@ class Controller(ABC):
     def start_recording(self) -> None:
         self.samples, self.crew.restarts = [], 0
         self.crew.traffic.reset()
+        self.crew.traffic.awaits_first_pod = not self.desired
         self.sample()
 
     def sample(self) -> None:

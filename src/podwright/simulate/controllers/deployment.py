@@ -16,7 +16,7 @@ class Deployment(ReplicaSets):
         self.rolling = not self.workload.active_pods
         """The progress deadline runs only from a new template until that rollout is complete."""
         self.timed_out = False
-        self._progress, self._deadline, self._watching = (0, 0, 0, 0), math.inf, False
+        self._progress, self._deadline, self._alarm = (0, 0, 0, 0), math.inf, math.inf
         self._sized_for = self.desired
         for part in self.workload.replica_sets:
             template = part.spec.template
@@ -119,14 +119,19 @@ class Deployment(ReplicaSets):
             self._deadline = math.inf
         elif self._deadline == math.inf or any(now > then for now, then in zip(self._progress, was, strict=True)):
             self._deadline, self.timed_out = self.clock.now + self.spec.progress_deadline_seconds, False
-            if not self._watching:
-                self._check_deadline()
+            self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        """Progress moves the deadline all the time, so one alarm stands for it until it rings."""
+        if self._deadline < self._alarm:
+            self._alarm = self._deadline
+            self.clock.at(self._alarm, self._check_deadline)
 
     def _check_deadline(self) -> None:
-        self._watching = self.clock.now < self._deadline < math.inf
-        if self._watching:
-            self.clock.at(self._deadline, self._check_deadline)
-        elif self._deadline < math.inf:
+        self._alarm = math.inf
+        if self.clock.now < self._deadline:
+            self._set_alarm()
+        elif not self.timed_out:
             self.timed_out = True
             text = f"has made no progress for {duration(self.spec.progress_deadline_seconds)}; nothing rolls it back"
             self.cluster.journal.note(self.ref, "deadline-exceeded", str(self.ref), text)

@@ -1,0 +1,3 @@
+from tests.simulate.playing import play
+
+__all__ = ["play"]

@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.checks.scene import node, service, workload
+from tests.cli.invoke import podwright
+from tests.simulate.playing import WEB, scale, simulate
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = sorted([*ROOT.glob("examples/*/scenario.yaml"), *ROOT.glob("examples/*/fixed.yaml")])
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    (tmp_path / "web.json").write_text(json.dumps([workload(), service()]))
+    return tmp_path / "web.json"
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_example_ends_as_it_says(path):
+    result = simulate("run", path)
+    assert result["expectations"]
+    assert ([each for each in result["expectations"] if not each["met"]], result.exit_code) == ([], 0)
+
+
+def test_the_published_schema_is_the_one_that_is_read():
+    assert podwright("simulate", "schema").stdout == (ROOT / "docs/scenario.schema.json").read_text()
+
+
+@pytest.mark.parametrize("action", ["restart", "delete", "evict"])
+def test_an_action_on_manifests_says_what_it_assumed(manifest, action):
+    result = simulate(action, "deploy/web", "-f", manifest)
+    assert (result["version"], result["outcome"], result.web["ready"], result.exit_code) == (1, "settled", 2, 0)
+    assert result.source_of("roomy nodes") == "the input has no nodes"
+    assert result.source_of("steady state") == "the input has none of its pods"
+    assert "no load" in result.source_of("steady 100 requests")
+
+
+def test_for_sets_the_virtual_time(manifest):
+    result = simulate("scale", WEB, "--replicas=3", "-f", manifest, "--for=2m", "--rate=10")
+    assert (result["seconds"], result["requests"]["sent"]) == (120, 1200)
+
+
+def test_the_same_seed_gives_the_same_run_and_another_breaks_ties_otherwise(play):
+    objects = [*(node(f"n{index}") for index in range(9)), workload(replicas=0)]
+    first, again, other = (play(objects, scale(3), seed=seed) for seed in (1, 1, 2))
+    assert first == again
+    assert first.web["nodes"] != other.web["nodes"]
+
+
+def test_a_missed_expectation_exits_with_1(play):
+    result = play([workload()], scale(3), expect={"outcome": "settled", "workloads": {WEB: {"ready": {"atLeast": 4}}}})
+    assert ([each["met"] for each in result["expectations"]], result.exit_code) == ([True, False], 1)
+
+
+def test_text_shows_names_without_obeying_them(tmp_path):
+    (tmp_path / "web.json").write_text(json.dumps(workload(image="evil\x1b[2J")))
+    text = podwright("simulate", "restart", WEB, "-f", tmp_path / "web.json").stdout
+    assert ("\x1b" in text, "evil\\x1b[2J" in text, text.splitlines()[-1].startswith("Settled")) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("version: 2", ":1: this release reads version: 1 only"),
+        ("apiVersion: v1\nkind: Pod", ":1: this is a manifest"),
+        ("version: 1\nstep: []", ":2: unknown key step; did you mean steps?"),
+        ("version: 1\nfor: soon", ":2: for: 'soon' is not a duration"),
+        ("version: 1\nsteps:\n- at: 5s", ":3: steps[0]: a step needs exactly one of apply, scale"),
+        ("version: 1\nsteps:\n- scale:\n    workload: deploy/web\n    replicas: -1", ":5: steps[0].scale.replicas"),
+        ("version: 1\nsteps:\n- restart: deploy/api", ":3: deploy/api: no such workload"),
+        ("version: 1\nsteps:\n- restart: web", ":3: web: name a workload as KIND/NAME"),
+        ("version: 1\nsteps:\n- drain: far", ":3: no node far"),
+        ("version: 1\nsteps:\n- apply: lost.yaml", ":3: there is no file"),
+        ("version: 1\nsteps:\n- deschedule: {}", ":3: a descheduler needs nodes"),
+        ("version: 1\nsteps:\n- {at: 9, drain: a}\n- {at: 1, drain: b}", ":4: steps must be in the order"),
+        ("version: 1\nfor: 5\nsteps:\n- {at: 9, drain: a}", ":4: this step comes after the run's end"),
+        ("version: 1\nprograms:\n- workload: deploy/api", ":3: deploy/api: no such workload"),
+        ("version: 1\nexpect:\n  findings: [no-drain]", ":2: "),
+    ],
+)
+def test_a_bad_scenario_gets_one_message_with_its_line(tmp_path, manifest, text, message):
+    (tmp_path / "bad.yaml").write_text(text)
+    run = podwright("simulate", "run", tmp_path / "bad.yaml", "-f", manifest)
+    assert (run.exit_code, run.stdout, len(run.stderr.splitlines())) == (2, "", 1)
+    assert f"bad.yaml{message}" in run.stderr
+
+
+def test_a_live_cluster_is_read_and_left_as_it_is(stage):
+    stage.nodes("a")
+    stage.deploy("web", 2)
+    where = "--kubeconfig", stage.lab.kubeconfig, "-n", stage.namespace
+    result = simulate("scale", WEB, "--replicas=200", *where)
+    assert (result["outcome"], result.web["ready"] + result.web["pending"]) == ("stalled", 200)
+    assert (len(result.moments("created")) > 0, len(stage.pods())) == (True, 2)
