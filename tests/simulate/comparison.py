@@ -132,6 +132,7 @@ class Trial:
                     self._began = time.time()
                 settled_at = (settled_at or time.time() - self._began) if settled else None
                 loads.append(os.getloadavg()[0] / os.cpu_count())
+            self._watched = time.time() - self._began
         self.load = max(loads)
         restarts = [s["restartCount"] for pod in pods for s in pod["status"].get("containerStatuses", ())]
         alive = [pod for pod in pods if pod["status"]["phase"] != "Failed" and not terminating(pod)]
@@ -148,8 +149,11 @@ class Trial:
 
     def _is_over(self, settled_at, acted):
         elapsed = time.time() - self._began
-        if self.case.seconds or elapsed > PATIENCE:
-            return elapsed > (self.case.seconds or 0)
+        if elapsed > PATIENCE:
+            return True
+        if self.case.seconds:
+            pods = () if self.case.alone else self._watch.pods_in(self.namespace)
+            return elapsed > self.case.seconds and not any(map(_in_transit, pods))
         return acted and settled_at is not None and elapsed > max(_LEAST, settled_at + _HOLD)
 
     def calm(self):
@@ -162,7 +166,7 @@ class Trial:
             "version": 1,
             "cluster": ["cluster.json"],
             "namespace": self.namespace,
-            "for": self.case.seconds or PATIENCE,
+            "for": self._watched if self.case.seconds else PATIENCE,
             "pace": self.pace | {"hpaPeriod": HPA_PERIOD, "proxyDelay": PROXY_DELAY / 2},
             "programs": self.case.programs,
             "steps": self.case.steps,
@@ -235,6 +239,12 @@ class Trial:
                 return True
             time.sleep(2)
         return False
+
+
+def _in_transit(pod):
+    """A slow machine has yet to show how this one ends."""
+    restarts = [status["restartCount"] for status in pod["status"].get("containerStatuses", ())]
+    return terminating(pod) or restarts == [1] or (pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending")
 
 
 def compare(cases, lab, watch, cpu, folder):

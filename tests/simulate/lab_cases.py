@@ -29,7 +29,7 @@ class Case:
     objects: list
     steps: list
     seconds: int | None = None
-    """How long it is watched. The default is until it has settled."""
+    """The least time for which it is watched. The default is until it has settled."""
     files: dict = field(default_factory=dict)
     programs: list = field(default_factory=list)
     """What the simulator is told, since no Snapshot from before the action can show it."""

@@ -1,4 +1,4 @@
-from tests.checks.scene import autoscaler, budget, node, pod_of, service, stored, thing, workload
+from tests.checks.scene import autoscaler, budget, claim, node, pod_of, service, stored, thing, workload
 from tests.simulate.playing import WEB, load, scale
 
 NEW, BROKEN = "example.com/shop/app:2.0", "example.com/shop/app:broken"
@@ -85,6 +85,18 @@ def test_a_rollout_gets_through_a_quota_as_old_pods_go(play):
     quota = thing("ResourceQuota", "few", spec={"hard": {"pods": "4"}})
     result = play([workload(replicas=4), quota], {"restart": WEB})
     assert (result["outcome"], result.web["updated"], bool(result.moments("refused"))) == ("settled", 4, True)
+
+
+def test_a_new_pod_on_another_node_waits_for_a_read_write_once_claim_unless_the_old_one_goes_first(play):
+    def restarted(spec):
+        volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+        owner = workload(replicas=1, pod={"volumes": volumes}, spec=spec)
+        disk = thing("PersistentVolume", "disk", spec={"accessModes": ["ReadWriteOnce"]})
+        bound = claim(volumeName="disk", metadata={"annotations": {"pv.kubernetes.io/bind-completed": "yes"}})
+        return play([node("n1"), node("n2"), disk, bound, owner], {"restart": WEB})
+
+    stuck, recreated = restarted({}), restarted({"strategy": {"type": "Recreate"}})
+    assert (stuck["outcome"], "rollout-deadlock" in stuck.rules, recreated["outcome"]) == ("stalled", True, "settled")
 
 
 def test_a_pinned_pod_without_cpu_is_rejected_again_and_again(play):

@@ -70,6 +70,13 @@ def test_a_native_sidecar_stops_after_the_others(play):
     assert round(beside - alone) == 10
 
 
+@pytest.mark.parametrize(("role", "outcome"), [("readiness", "stalled"), ("liveness", "looping")])
+def test_a_probe_that_check_knows_to_be_wrong_never_passes(play, role, outcome):
+    wrong = workload(args=["--listen=:8080"], **{f"{role}Probe": http(port=80)})
+    result = play([workload(), service()], {"apply": wrong})
+    assert (result["outcome"], result.source_of(f"its {role} probe")) == (outcome, "check: probe-wrong-port")
+
+
 def running(ready_after, **fields):
     owner = stored(workload(replicas=1, **fields))
     pod = pod_of(owner, "web-1", age=1000)

@@ -1,31 +1,74 @@
 """Hands `simulate` what it needs of `check` and of the planners."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from podwright.checks.context import Context
 from podwright.checks.engine import check
+from podwright.checks.evidence.probe_faults import same_test
 from podwright.checks.evidence.traffic import traffic
 from podwright.checks.silence import Silence
+from podwright.model.config import ConfigMap
+from podwright.model.controllers import Controller
 from podwright.model.network import Service
+from podwright.model.pods import Pod, PodSpec
 from podwright.model.snapshot import Snapshot
 from podwright.model.workload import Workload
 from podwright.placement.profile import Profile
 from podwright.rebalance.default_policy import DEFAULT_POLICY
 from podwright.rebalance.drain import Drain
 from podwright.rebalance.planner import plan
+from podwright.results.findings import Finding, Severity
+from podwright.simulate.programs import Flaw
 from podwright.simulate.traffic import Route
 from podwright.simulate.world import Advisers
+
+_PORT_UNREACHABLE, _TIMEOUT = ("probe-wrong-port", "probe-loopback-bind"), "probe-timeout-too-short"
+_NEVER_PASSES = (*_PORT_UNREACHABLE, _TIMEOUT, "probe-wrong-scheme", "probe-wrong-path", "probe-command-fails")
+_ROLE = re.compile(r"(?:startup|liveness|readiness)(?= probe)")
 
 
 def advisers(silences: Sequence[Silence] = (), profiles: Sequence[Profile] = ()) -> Advisers:
     return Advisers(
         route=_route,
+        inspect=_flaws,
         findings=lambda snapshot, refs: check(snapshot, silences=silences, only=set(refs)).findings,
         drained=lambda snapshot, node: Drain((node,), ignore_daemonsets=True).pods(snapshot),
         deschedule=lambda snapshot, policy, namespace: plan(
             snapshot, policy or DEFAULT_POLICY, profiles=profiles, namespace=namespace
         ),
     )
+
+
+def _flaws(workload: Workload, spec: PodSpec, pods: Sequence[Pod], snapshot: Snapshot) -> list[Flaw]:
+    """Only what bears on probes is checked, so that this costs the same in a cluster of any size."""
+    owner = workload.object
+    if not isinstance(owner, Controller) or not any(any(c.probes()) for c in spec.running_containers):
+        return []
+    owner = replace(owner, spec=replace(owner.spec, template=replace(workload.template, spec=spec)))
+    around = [each for kind in (Service, ConfigMap) for each in snapshot.in_namespace(kind, workload.namespace)]
+    events = [event for pod in pods for event in snapshot.events_about(pod)]
+    scene = Snapshot([owner, *pods, *events, *around], now=snapshot.now, version=snapshot.version, logs=snapshot.logs)
+    return [flaw for finding in check(scene, only={workload.ref}).findings for flaw in _flaws_in(finding, spec)]
+
+
+def _flaws_in(finding: Finding, spec: PodSpec) -> Iterator[Flaw]:
+    """A finding names one probe. Others that ask the same thing fail with it."""
+    container, named = spec.container(finding.container or ""), _ROLE.search(finding.summary)
+    if finding.rule not in _NEVER_PASSES or finding.severity is not Severity.ERROR or not container or not named:
+        return
+    wrong = next((probe for role, probe in container.probes() if role == named[0]), None)
+    if wrong is None:
+        return
+    for role, probe in container.probes():
+        if finding.rule in _PORT_UNREACHABLE:
+            shares = probe.port == wrong.port
+        else:
+            shares = same_test(probe, wrong, container) and (finding.rule != _TIMEOUT or probe.timeout <= wrong.timeout)
+        if shares:
+            yield Flaw(container.name, role, finding.rule)
 
 
 def _route(workload: Workload, snapshot: Snapshot) -> Route | None:

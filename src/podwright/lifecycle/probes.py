@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from podwright.model.containers import Container, Probe, ProbeRole
 
 
@@ -14,6 +16,17 @@ class KillWindow(NamedTuple):
 
     earliest: int
     latest: int
+
+
+def with_defaults(probe: Probe) -> Probe:
+    """As the API server stores it."""
+    return replace(
+        probe,
+        period_seconds=probe.period,
+        timeout_seconds=probe.timeout,
+        failure_threshold=probe.failures,
+        success_threshold=probe.successes,
+    )
 
 
 def kill_window(probe: Probe) -> KillWindow:

@@ -11,6 +11,7 @@ from podwright.model.meta import Object
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod
 from podwright.model.snapshot import Snapshot
+from podwright.model.volumes import PersistentVolumeClaim
 from podwright.model.workload import Workload
 from podwright.placement.profile import Profile
 from podwright.simulate.clock import Clock, RateLimit
@@ -24,6 +25,7 @@ REACTION = 0.02
 """Seconds for a controller or the scheduler to see a change."""
 REJECTION_SECONDS = 0.1 - REACTION
 """A kubelet rejects a ReplicaSet's pod about ten times a second."""
+_ATTACH_RETRY = 2
 _NO_DATE = datetime(2026, 1, 1, tzinfo=UTC)
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -220,5 +222,25 @@ class Cluster:
 
     def _launch(self, replica: Replica) -> None:
         launch = replica.revision.find_launch()
-        if launch.stuck_like is None:
+        if not replica.active:
+            return
+        replica.awaited_claim = self._attached_elsewhere(replica)
+        if replica.awaited_claim:
+            self.clock.after(_ATTACH_RETRY, partial(self._launch, replica))
+        elif launch.stuck_like is None:
             self.clock.after(launch.seconds, self.replicas[replica].start)
+
+    def _attached_elsewhere(self, replica: Replica) -> str:
+        """The scheduler doesn't know that a ReadWriteOnce volume serves one node at a time."""
+        for volume in () if self.placing.roomy else replica.pod.spec.volumes:
+            name = volume.persistent_volume_claim.claim_name if volume.persistent_volume_claim else ""
+            claim = self.snapshot.get(PersistentVolumeClaim, replica.pod.namespace, name)
+            if not claim or not claim.single_node or volume.ephemeral:
+                continue
+            for other in replica.revision.crew.pods.values():
+                holds = other.node not in ("", replica.node) and not other.awaited_claim
+                if holds and any(
+                    v.persistent_volume_claim == volume.persistent_volume_claim for v in other.pod.spec.volumes
+                ):
+                    return name
+        return ""

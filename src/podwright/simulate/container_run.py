@@ -74,7 +74,11 @@ class ContainerRun:
         for _ in range(min(restarts, 10) if not ready else 0):
             back_off = after_exit(back_off._replace(restarted_at=self._clock.now), self._clock.now)
         self.earlier_restarts = restarts
-        if ready and not self.program.crash and self.program.startup < math.inf:
+        if (
+            ready
+            and not (self.program.crash or self.program.broken - {"readiness"})
+            and self.program.startup < math.inf
+        ):
             self.life = replace(self.life, phase="running", started_at=started_at, ready=True)
             self._up_at, self.accepting = started_at, True
         else:
@@ -118,10 +122,11 @@ class ContainerRun:
     def _is_foregone(self, worker: ProbeWorker) -> bool:
         """A probe that will go on giving the answer that the kubelet already has needs no events."""
         if worker.role != "readiness":
-            return self.accepting and worker.role == "liveness" and worker.last is not False
+            passes = self.accepting and worker.role not in self.program.broken
+            return passes and worker.role == "liveness" and worker.last is not False
         if self.life.ready:
             return self.accepting
-        hopeless = self.program.never_ready or self._up_at == math.inf
+        hopeless = "readiness" in self.program.broken or self._up_at == math.inf
         return hopeless and self.failed_probes["readiness"] >= worker.probe.failures
 
     def _step(self, event: m.Event) -> None:
@@ -133,7 +138,7 @@ class ContainerRun:
         program, tell = self.program, self._watcher.container_changed
         match effect:
             case m.RunProbe(role):
-                passed = self.accepting and not (role == "readiness" and program.never_ready)
+                passed = self.accepting and role not in program.broken
                 self.failed_probes[role] += not passed
                 self._step(m.Probed(role, passed))
             case m.ReadyChanged():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median_low
 from typing import NamedTuple
 
-from podwright.lifecycle.probes import kill_window, slowest_kill, start_guard
+from podwright.lifecycle.probes import kill_window, slowest_kill, start_guard, with_defaults
 from podwright.model.containers import Container
 from podwright.model.pods import ContainerStatus, Pod, PodSpec, Terminated
 from podwright.model.snapshot import Snapshot
@@ -68,12 +68,17 @@ def stuck_like(pods: Sequence[Pod], spec: PodSpec) -> Pod | None:
     return None
 
 
+def twins(pods: Sequence[Pod], spec: PodSpec) -> list[Pod]:
+    """The pods that have these very programs and probes."""
+    return [pod for pod in pods[-_SAMPLE:] if all(_twins([pod], container) for container in spec.containers)]
+
+
+def failing_one(pods: Sequence[Pod], container: Container) -> Pod | None:
+    return next((pod for pod, _, status in _twins(pods, container) if status.restart_count and not status.ready), None)
+
+
 def trouble_of(pods: Sequence[Pod], container: Container, snapshot: Snapshot) -> Trouble | None:
-    alike = [
-        (pod, own, status)
-        for pod, own, status in _namesakes(pods, container)
-        if _runs_alike(own, container) and list(own.probes()) == list(container.probes())
-    ]
+    alike = _twins(pods, container)
     for _, _, status in alike:
         ended = status.last_exit
         # One that is Ready may only be between two deaths, as it is without a readiness probe.
@@ -103,6 +108,16 @@ def _namesakes(pods: Sequence[Pod], container: Container) -> Iterator[tuple[Pod,
     for pod in pods[-_SAMPLE:]:
         if own := pod.spec.container(container.name):
             yield from ((pod, own, status) for status in pod.status.all_containers if status.name == own.name)
+
+
+def _twins(pods: Sequence[Pod], container: Container) -> list[tuple[Pod, Container, ContainerStatus]]:
+    def probes(c: Container) -> list[object]:
+        return [(role, with_defaults(probe)) for role, probe in c.probes()]
+
+    wanted = probes(container)
+    return [
+        each for each in _namesakes(pods, container) if _runs_alike(each[1], container) and probes(each[1]) == wanted
+    ]
 
 
 def _runs_alike(first: Container, second: Container) -> bool:

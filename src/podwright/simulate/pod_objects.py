@@ -33,7 +33,9 @@ def pod_events(replica: Replica, cluster: Cluster) -> Iterator[Event]:
         if run.life.ready and not run.life.restarts:
             continue
         for role, probe in container.probes():
-            if count := run.failed_probes[role]:
+            # How a flawed probe fails is not known, and a made-up message would mislead the rules.
+            flawed = role in run.program.broken and not (role == "readiness" and run.program.never_ready)
+            if (count := run.failed_probes[role]) and (role in run.program.complaints or not flawed):
                 said.append(
                     ("Unhealthy", run.program.complaints.get(role) or _complaint(role, probe, container, run), count)
                 )

@@ -36,12 +36,26 @@ class Statement(NamedTuple):
     stop_includes_hook: bool = False
 
 
+class Flaw(NamedTuple):
+    """A probe that `check` is certain can never pass."""
+
+    container: str
+    role: str
+    rule: str
+
+
+Inspector = Callable[[Workload, PodSpec, Sequence[Pod], Snapshot], list[Flaw]]
+"""Judges a pod spec of a workload, beside those of its pods that have the same containers."""
+
+
 @dataclass(frozen=True)
 class Program:
     container: Container
     startup: float
     """Until it takes requests and passes its probes. Infinite if it never does."""
     never_ready: bool
+    broken: frozenset[str]
+    """The probes that fail however well it runs."""
     crash: Terminated | None
     crash_after: float
     post_start: float
@@ -70,12 +84,16 @@ class Launch:
 class Programs:
     """The first statement that says something wins. Then come the Snapshot, the spec and the defaults."""
 
-    def __init__(self, snapshot: Snapshot, statements: Sequence[Statement], pace: Pace, journal: Journal) -> None:
+    def __init__(
+        self, snapshot: Snapshot, statements: Sequence[Statement], pace: Pace, journal: Journal, inspect: Inspector
+    ) -> None:
         self._snapshot, self._statements, self._pace, self._journal = snapshot, statements, pace, journal
+        self._inspect = inspect
 
     def launch(self, workload: Workload, spec: PodSpec) -> Launch:
         pods, assume = workload.active_pods, self._journal.assume
-        programs = tuple(self._program(workload, spec, container) for container in spec.running_containers)
+        flaws = self._inspect(workload, spec, observed.twins(pods, spec), self._snapshot)
+        programs = tuple(self._program(workload, spec, container, flaws) for container in spec.running_containers)
         if stuck := observed.stuck_like(pods, spec):
             assume(workload.ref, f"pods like {stuck.name} never get their containers started", _STATUSES)
         inits = sum(
@@ -97,7 +115,7 @@ class Programs:
             assume(workload.ref, "readiness gates pass as soon as the containers are ready")
         return Launch(seconds, programs, stuck)
 
-    def _program(self, workload: Workload, spec: PodSpec, container: Container) -> Program:
+    def _program(self, workload: Workload, spec: PodSpec, container: Container, flaws: list[Flaw]) -> Program:
         statements = [
             each
             for each in self._statements
@@ -114,6 +132,16 @@ class Programs:
             self._journal.assume(workload.ref, f"{container.name} ({container.image}) {text}", source)
 
         trouble = observed.trouble_of(workload.active_pods, container, self._snapshot)
+        flaws = [flaw for flaw in flaws if flaw.container == container.name]
+        for flaw in flaws:
+            assume(f"never passes its {flaw.role} probe", f"check: {flaw.rule}")
+        events = self._snapshot.events_about(trouble.pod) if trouble else []
+        if not trouble and (odd := observed.failing_one(workload.active_pods, container)):
+            assume(f"recovers, though it is failing in {odd.name}", "other pods that have it are Ready")
+        if flaws and trouble and not trouble.crash:
+            # The flaw accounts for the kills, but not for a pod that was never Ready between them.
+            refusals = (e for e in events if e.message.startswith("Readiness") and "statuscode" in e.message)
+            trouble = observed.Trouble(trouble.pod) if any(refusals) and not trouble.pod.ready else None
         startup, source = stated("startup")
         if startup is None:
             startup, source = (math.inf, _STATUSES) if trouble and trouble.killed else _startup(workload, container)
@@ -132,7 +160,6 @@ class Programs:
             startup = math.inf if container.readiness_probe and crash_after < 60 else startup
         if crash:
             assume(f"exits with code {crash.exit_code} after {duration(crash_after)}", source)
-        events = self._snapshot.events_about(trouble.pod) if trouble else []
         budget = stop_budget(spec, container)
         if not budget.hook_known:
             assume(f"has a preStop hook that takes {duration(budget.hook)}", "the sleeps in it; it may take longer")
@@ -153,6 +180,7 @@ class Programs:
             container=container,
             startup=startup,
             never_ready=never_ready,
+            broken=frozenset([flaw.role for flaw in flaws] + ["readiness"] * never_ready),
             crash=crash,
             crash_after=crash_after or 0,
             post_start=hook.sleep.seconds if hook and hook.sleep else post_start,

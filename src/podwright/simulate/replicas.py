@@ -68,6 +68,8 @@ class Replica:
     """The node that a DaemonSet means it for."""
     node: str = ""
     bound_at: float = 0
+    awaited_claim: str = ""
+    """A ReadWriteOnce claim that is still attached to another node."""
     runs: tuple[ContainerRun, ...] = ()
     ready: bool = False
     available: bool = False

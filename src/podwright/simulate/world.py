@@ -24,7 +24,7 @@ from podwright.simulate.controllers.deployment import Deployment
 from podwright.simulate.controllers.replica_set import LonePod, ReplicaSets
 from podwright.simulate.controllers.stateful_set import StatefulSet
 from podwright.simulate.journal import DEFAULT
-from podwright.simulate.programs import Programs, Statement
+from podwright.simulate.programs import Inspector, Programs, Statement
 from podwright.simulate.traffic import Route, Traffic
 
 _CONTROLLERS: dict[str, type[Controller]] = {
@@ -41,6 +41,7 @@ class Advisers:
     """What a run needs of `check` and of the planners, which are this package's siblings."""
 
     route: Callable[[Workload, Snapshot], Route | None]
+    inspect: Inspector
     findings: Callable[[Snapshot, Sequence[Ref]], list[Finding]]
     drained: Callable[[Snapshot, str], list[Pod]]
     deschedule: Callable[[Snapshot, Policy | None, str | None], Plan]
@@ -63,7 +64,7 @@ class World:
         """Those that the result is about."""
         self.last_step = 0.0
         self._owners: dict[Ref, Ref] | None = None
-        self._programs = Programs(snapshot, self._statements(), self.pace, self.journal)
+        self._programs = Programs(snapshot, self._statements(), self.pace, self.journal, advisers.inspect)
 
     def named(self, word: str, among: Iterable[Ref] = ()) -> Ref:
         """The workload that `deploy/web` or `Deployment/shop/web` names, or that owns `pod/web-1`."""

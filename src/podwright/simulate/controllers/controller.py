@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from podwright.lifecycle.probes import with_defaults
 from podwright.model import controllers as api
 from podwright.model.containers import Container, Probe
 from podwright.model.errors import PodwrightError
@@ -225,6 +226,8 @@ class Controller(ABC):
             return refusal
         if lost := [replica for replica in pods if replica.node in self.cluster.lost_nodes]:
             return f"{lost[0].name} is still on the lost node {lost[0].node}"
+        if waiting := next((replica for replica in pods if replica.active and replica.awaited_claim), None):
+            return f"{waiting.name} waits for the claim {waiting.awaited_claim}, which a pod on another node has"
         if unready := [replica for replica in pods if replica.active and not replica.ready]:
             if unready[0].node not in self.cluster.placing.nodes and not self.cluster.placing.roomy:
                 return f"{unready[0].name} is pinned to {unready[0].node}, which is not in the input"
@@ -263,13 +266,7 @@ def same_template(applied: PodTemplate, stored: PodTemplate) -> bool:
 
 def _plain(template: PodTemplate) -> object:
     def probe(p: Probe | None) -> Probe | None:
-        return p and replace(
-            p,
-            period_seconds=p.period,
-            timeout_seconds=p.timeout,
-            failure_threshold=p.failures,
-            success_threshold=p.successes,
-        )
+        return p and with_defaults(p)
 
     def container(c: Container) -> Container:
         return replace(
