@@ -117,7 +117,7 @@ CASES = [
         seconds=25,
         programs=[{"image": _BROKEN, "neverReady": True}],
     ),
-    Case("a rolling restart with minReadySeconds", [web(2, start=3, spec={"minReadySeconds": 4}), service()], _RESTART),
+    Case("a rolling restart with minReadySeconds", [web(2, start=3, spec={"minReadySeconds": 8}), service()], _RESTART),
     Case("a Recreate restart", [web(1, start=8, spec={"strategy": {"type": "Recreate"}}), service()], _RESTART),
     Case("a StatefulSet's restart", [web(2, "StatefulSet", start=3), service()], [{"restart": "statefulset/web"}]),
     Case(

@@ -24,6 +24,14 @@ def test_every_example_ends_as_it_says(path):
     assert ([each for each in result["expectations"] if not each["met"]], result.exit_code) == ([], 0)
 
 
+def test_a_recorded_storm_goes_on_and_ends_with_a_scale_down():
+    dump = next(ROOT.glob("tests/incidents/recorded/pod-limit/input*"))
+    going, ended = (simulate("scale", "deploy/workers", f"--replicas={n}", "-f", dump, "--for=1m") for n in (108, 107))
+    (storm,), (calm,) = going["workloads"].values(), ended["workloads"].values()
+    assert (storm["outcome"], storm["ready"], calm["outcome"], calm["ready"]) == ("looping", 107, "settled", 107)
+    assert 550 < storm["failed_pods"] - calm["failed_pods"] < 650
+
+
 def test_the_published_schema_is_the_one_that_is_read():
     assert podwright("simulate", "schema").stdout == (ROOT / "docs/scenario.schema.json").read_text()
 

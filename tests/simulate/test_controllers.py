@@ -106,6 +106,12 @@ def test_a_pinned_pod_without_cpu_is_rejected_again_and_again(play):
     assert 250 < result.web["failed_pods"] < 330
 
 
+def test_a_pin_to_a_node_that_is_not_there_stalls_until_it_is_removed(play):
+    objects = [node("n1"), workload(pod={"nodeName": "far"})]
+    assert "pinned to far" in play(objects).web["reason"]
+    assert play(objects, {"apply": workload()})["outcome"] == "settled"
+
+
 def test_a_stateful_set_starts_in_order_and_updates_from_the_top_down_to_its_partition(play):
     spec = rolling("updateStrategy", partition=1)
     steps = scale(3, "sts/web"), {"at": 100, "apply": workload(kind="StatefulSet", replicas=3, image=NEW, spec=spec)}
@@ -139,7 +145,7 @@ def test_a_surging_daemon_set_keeps_a_ready_pod_on_every_node(play):
 def test_a_new_node_gets_a_daemon_and_the_pending_pods(play):
     objects = [node("n1", pods="3"), workload("agent", "DaemonSet"), workload(replicas=2)]
     result = play(objects, scale(4), {"at": 60, "addNode": {"name": "n2"}})
-    assert result.web["nodes"] == result["workloads"]["Deployment/default/web"]["nodes"] == {"n1": 2, "n2": 2}
+    assert result.web["nodes"] == {"n1": 2, "n2": 2}
     assert result["workloads"]["DaemonSet/default/agent"]["ready"] == 2
 
 

@@ -26,6 +26,8 @@ REACTION = 0.02
 REJECTION_SECONDS = 0.1 - REACTION
 """A kubelet rejects a ReplicaSet's pod about ten times a second."""
 _ATTACH_RETRY = 2
+_ORPHAN_QUARANTINE = 40
+"""After this the collector removes a pod whose node does not exist."""
 _NO_DATE = datetime(2026, 1, 1, tzinfo=UTC)
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -101,7 +103,9 @@ class Cluster:
         replica = Replica(pod, revision, self.when(pod.metadata.creation_timestamp), self.random.random(), home)
         self.taken_over.append(pod)
         run = self._register(replica)
-        if pod.spec.node_name:
+        if refusal := self._late_refusal(replica):
+            self.clock.after(REJECTION_SECONDS, partial(self._reject, replica, *refusal))
+        elif pod.spec.node_name:
             replica.node, replica.bound_at = pod.spec.node_name, replica.created
             revision.crew.on_node[replica.node] += 1
             node = self.snapshot.get(Node, "", replica.node)
@@ -131,7 +135,21 @@ class Cluster:
         replica.pod = replace(replica.pod, metadata=metadata)
         self.placing.enter(replica)
         self.replicas[replica].delete()
+        if not replica.runs and not self._has_kubelet(replica.node):
+            self.clock.after(_ORPHAN_QUARANTINE, partial(self._remove, replica))
         self._schedule_soon()
+
+    def _late_refusal(self, replica: Replica) -> tuple[str, str] | None:
+        """A Snapshot of a storm usually holds a pinned pod that its kubelet has yet to judge."""
+        pod, prototype = replica.pod, replica.revision.prototype
+        if not prototype.spec.node_name or pod.status.phase != "Pending" or pod.status.container_statuses:
+            return None
+        replica.node = pod.spec.node_name
+        self.placing.leave(replica)
+        if not (refusal := self.placing.kubelet_refusal(prototype, replica.revision.crew.ref)):
+            self.placing.enter(replica)
+        replica.node = ""
+        return refusal
 
     def _register(self, replica: Replica) -> PodRun:
         cost = replica.pod.metadata.annotations.get(_DELETION_COST, "")
@@ -155,6 +173,8 @@ class Cluster:
         self.clock.after(self._removal, partial(self._remove, replica))
 
     def _remove(self, replica: Replica) -> None:
+        if replica.gone:
+            return
         if replica.active:
             self._deactivate(replica)
         crew, replica.gone = replica.revision.crew, True
@@ -215,10 +235,13 @@ class Cluster:
         replica.revision.crew.on_node[node] += 1
         self.placing.enter(replica)
         self.journal.note(replica.revision.crew.ref, "scheduled", replica.name, f"lands on {node}")
-        if node in self.lost_nodes or not (self.placing.roomy or node in self.placing.nodes):
+        if node in self.lost_nodes or not self._has_kubelet(node):
             self.replicas[replica].vanish()
         else:
             self._launch(replica)
+
+    def _has_kubelet(self, node: str) -> bool:
+        return self.placing.roomy or node in self.placing.nodes
 
     def _launch(self, replica: Replica) -> None:
         launch = replica.revision.find_launch()

@@ -21,6 +21,8 @@ class Collector:
         finished.sort(key=lambda each: (each[1].status.reason != "Evicted", str(each[1].metadata.creation_timestamp)))
         self.pods: deque[tuple[Ref, Pod | Rejection]] = deque(finished)
         self.failed = Counter(ref for ref, pod in finished if pod.status.phase == "Failed")
+        self.rounds = 0
+        """How often it has had to delete any."""
         self._due = False
 
     def add(self, owner: Ref, rejection: Rejection) -> None:
@@ -32,6 +34,7 @@ class Collector:
 
     def _collect(self) -> None:
         self._due = False
+        self.rounds += 1
         while len(self.pods) > THRESHOLD:
             owner, pod = self.pods.popleft()
             self.failed[owner] -= isinstance(pod, Rejection) or pod.status.phase == "Failed"

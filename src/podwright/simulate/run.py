@@ -129,9 +129,16 @@ def _play(world: World, zero: float) -> None:
     clock.run_until(zero + at)
     while not _is_at_rest(world) and clock.now < zero + min(LONGEST_RUN, at + _LONGEST_OPEN_RUN):
         progress = (max(c.progressed_at, c.crew.traffic.steady_from) for c in world.watched.values())
-        if clock.now >= max(zero + at, *progress) + PATIENCE:
+        if clock.now >= max(zero + at, *progress) + PATIENCE or _has_levelled_off(world):
             return
         clock.run_until(clock.now + _SLICE)
+
+
+def _has_levelled_off(world: World) -> bool:
+    """A storm of rejected pods has no more to show once the collector keeps up with it, unless an HPA may end it."""
+    if world.cluster.collector.rounds < 3 or world.autoscalers:
+        return False
+    return all(controller.is_at_rest() or controller.is_looping() for controller in world.watched.values())
 
 
 def _is_at_rest(world: World) -> bool:

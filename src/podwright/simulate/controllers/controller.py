@@ -134,13 +134,13 @@ class Controller(ABC):
         self.revisions.append(Revision(self.crew, name, hashed, number, self.clock.now, source, prototype, launch))
         return self.revisions[-1]
 
-    def adopt_by_label(self, label: str) -> Revision:
-        """For when no object holds the earlier templates, so that their pods must stand in."""
+    def adopt_by_label(self, label: str, newest: Revision | None = None) -> Revision:
+        """Where no object holds an earlier template, its pods stand in. Returns the newest revision."""
         workload = self.workload
         known = {revision.hash: revision for revision in self.revisions}
         new = [pod.labels.get(label, "") for pod in workload.new_pods[-1:]]
         stated = self.object.status.update_revision if isinstance(self.object, api.StatefulSet) else ""
-        newest_hash = stated or (new[0] if new else "")
+        newest_hash = newest.hash if newest else stated or (new[0] if new else "")
         living = [pod for pod in workload.pods if not pod.finished]
         for pod in living:
             if (hashed := pod.labels.get(label, newest_hash)) not in (*known, newest_hash):

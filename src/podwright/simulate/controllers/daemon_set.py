@@ -66,7 +66,9 @@ class DaemonSet(Controller):
             self._outdated.pop(node, None)
             if self._tend(node, rolling=limits is not None, surging=surging):
                 del self._unsettled[node]
-        allowed = (limits.surge or limits.unavailable) - len(self._unsettled) if limits else 0
+        # A surge is over once the old pod is deleted, and only a node with an old pod can have one.
+        busy = sum(not surging or sum(r.active for r in self._by_node[node]) > 1 for node in self._unsettled)
+        allowed = (limits.surge or limits.unavailable) - busy if limits else 0
         for _ in range(min(allowed, len(self._outdated))):
             node = next(iter(self._outdated))
             old, self._unsettled[node] = self._outdated.pop(node), None

@@ -25,13 +25,11 @@ class Deployment(ReplicaSets):
             )
             revision.created = self.cluster.when(part.metadata.creation_timestamp)
             revision.replicas = part.replicas if self.workload.pods else 0
-        stored = list(self.revisions)
-        newest = self.adopt_by_label(TEMPLATE_HASH) if self.workload.pods or not stored else stored[-1]
+        stored, template = list(self.revisions), self.workload.template
+        matching = next((revision for revision in reversed(stored) if same_template(template, revision.template)), None)
+        newest = self.adopt_by_label(TEMPLATE_HASH, (matching or self.add_revision(template)) if stored else None)
         for revision in self.revisions[len(stored) :]:
             revision.replicas = len(revision.active)
-        if stored:
-            matching = (r for r in reversed(stored) if same_template(self.workload.template, r.template))
-            newest = next(matching, None) or self.add_revision(self.workload.template)
         self.rolling = self.rolling or any(revision.replicas for revision in self.revisions if revision is not newest)
         self._ceiling = self._limits()[0]
         return newest
