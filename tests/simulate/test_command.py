@@ -50,6 +50,12 @@ def test_for_sets_the_virtual_time(manifest):
     assert (result["seconds"], result["requests"]["sent"]) == (120, 1200)
 
 
+@pytest.mark.parametrize("seconds", [0, 5])
+def test_a_run_that_is_cut_short_is_not_called_settled(manifest, seconds):
+    result = simulate("restart", WEB, "-f", manifest, "--for", seconds)
+    assert (result["outcome"], "under way" in result.web["reason"]) == ("stalled", True)
+
+
 def test_the_same_seed_gives_the_same_run_and_another_breaks_ties_otherwise(play):
     objects = [*(node(f"n{index}") for index in range(9)), workload(replicas=0)]
     first, again, other = (play(objects, scale(3), seed=seed) for seed in (1, 1, 2))

@@ -20,13 +20,14 @@ from podwright.simulate.world import World
 
 def subject_of(step: Step) -> str | None:
     """The workload that it names."""
-    part = step.scale or step.load or step.restart or step.delete or step.evict
+    parts = (step.scale, step.load, step.restart, step.delete, step.evict)
+    part = next((part for part in parts if part is not None), None)
     return part if part is None or isinstance(part, str) else part.workload
 
 
 def take(world: World, step: Step) -> None:
     world.last_step = world.clock.now
-    if word := subject_of(step):
+    if (word := subject_of(step)) is not None:
         _act_on(world, _controller(world, word), step)
     elif step.apply:
         _apply(world, world.script.manifests[step.apply], step.apply)

@@ -214,7 +214,7 @@ class Controller(ABC):
     def standing(self) -> tuple[Outcome, str]:
         if loop := self.is_looping():
             return Outcome.LOOPING, loop
-        if self.settled_at is not None:
+        if self.settled_at is not None and self._is_settled():  # The last step may be too recent to have been synced.
             return Outcome.SETTLED, ""
         return Outcome.STALLED, self.hindrance()
 
