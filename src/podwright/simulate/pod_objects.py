@@ -16,7 +16,8 @@ from podwright.simulate.replicas import Rejection, Replica
 def stored_pod(replica: Replica, cluster: Cluster) -> Pod:
     pod = replica.pod
     metadata = replace(pod.metadata, uid=_uid(pod), creation_timestamp=cluster.date(replica.created))
-    return Pod("v1", metadata, replace(pod.spec, node_name=replica.node), _status(replica, cluster))
+    node = replica.node or pod.spec.node_name  # A pinned pod has its node before the kubelet has judged it.
+    return Pod("v1", metadata, replace(pod.spec, node_name=node), _status(replica, cluster))
 
 
 def rejected_pod(rejection: Rejection, cluster: Cluster) -> Pod:
