@@ -129,6 +129,14 @@ def test_restarts_back_off_from_nothing_to_five_minutes():
     assert [after - before - 1 for before, after in itertools.pairwise(starts)] == [0, 10, 20, 40, 80, 160, 300, 300]
 
 
+@pytest.mark.parametrize(("lives", "waits"), [(6, [0, 0, 10, 20, 40]), (12, [0, 0, 0, 20, 40]), (45, [0, 0, 0, 0, 0])])
+def test_after_a_failed_probe_the_back_off_counts_from_the_exit_before(lives, waits):
+    probe = Probe(period_seconds=1, failure_threshold=1)
+    history = play(Container(liveness_probe=probe), 300, passes=lambda role, age: age < lives, phase=0)
+    exits, starts = times(history, Stopping), times(history, Start)[1:]
+    assert [start - end for end, start in zip(exits[:5], starts[:5], strict=True)] == waits
+
+
 def test_ten_minutes_of_running_clear_the_back_off():
     assert times(play(Container(), 900, lives_for=[1, 1, 700, 1]), Start) == [0, 1, 12, 712, 723]
 

@@ -9,6 +9,7 @@ class BackOff(NamedTuple):
     seconds: float = 0
     """What the next exit will wait. The first restart is immediate."""
     restarted_at: float = 0
+    exited_at: float | None = None
 
 
 def restarts(policy: str, exit_code: int, *, unhealthy: bool) -> bool:
@@ -16,7 +17,16 @@ def restarts(policy: str, exit_code: int, *, unhealthy: bool) -> bool:
     return policy == "Always" or (policy == "OnFailure" and (exit_code != 0 or unhealthy))
 
 
-def after_exit(back_off: BackOff, now: float) -> BackOff:
-    """Its `restarted_at` is when the container that exits now may start again."""
+def after_exit(back_off: BackOff, now: float, *, unhealthy: bool = False) -> BackOff:
+    """Its `restarted_at` is when the container that exits now may start again.
+
+    The kubelet replaces a container that fails a probe in the pass that kills it, and that pass still sees it running.
+    So it counts the wait from the exit before, and the first such kill leaves no mark at all.
+    """
     wait = 0 if now - back_off.restarted_at > _FORGOTTEN_AFTER else back_off.seconds
-    return BackOff(min(_LONGEST, max(_FIRST, 2 * wait)), now + wait)
+    following = min(_LONGEST, max(_FIRST, 2 * wait))
+    if unhealthy and back_off.exited_at is None:
+        return BackOff(0, now, now)
+    if unhealthy and back_off.exited_at is not None and now - back_off.exited_at >= wait:
+        return BackOff(following, now, now)
+    return BackOff(following, now + wait, now)

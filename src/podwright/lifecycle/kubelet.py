@@ -154,5 +154,5 @@ def _exited(state: ContainerLife, code: int, now: float) -> Step:
     state, effects = _set_ready(replace(state, stop=None, workers=tuple(map(hold, state.workers))), False)
     if state.deleted or not restarts(state.restart_policy, code, unhealthy=unhealthy):
         return replace(state, phase="finished"), [*effects, Finished()]
-    back_off = after_exit(state.back_off, now)
+    back_off = after_exit(state.back_off, now, unhealthy=unhealthy)
     return replace(state, phase="waiting", back_off=back_off), [*effects, BackingOff(back_off.restarted_at - now)]
