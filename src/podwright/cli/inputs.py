@@ -1,20 +1,21 @@
 """The flags that say what to read, and the reading itself."""
 
-import functools
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import click
 
 from podwright.cli.console import warn
+from podwright.cli.option_groups import option_group
 from podwright.cluster.access import Target
 from podwright.manifests.reader import Reading, read_files
 from podwright.model.errors import PodwrightError
 from podwright.model.kinds import kind_named
 from podwright.model.workload import Workload
 
-_CLUSTER_OPTIONS = (
+cluster_options = option_group(
+    "target",
+    Target,
     click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use, in place of KUBECONFIG."),
     click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
     click.option("-n", "--namespace", metavar="NAME", help="The namespace; for manifests, of those that name none."),
@@ -36,26 +37,6 @@ files_option = click.option(
     metavar="PATH",
     help="Read this file, folder or - (standard input), and touch no cluster. Repeatable.",
 )
-
-
-def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds kubectl's connection flags, and passes them to the command as `target`."""
-
-    @functools.wraps(command)
-    def with_target(
-        *,
-        kubeconfig: str | None,
-        context: str | None,
-        namespace: str | None,
-        all_namespaces: bool,
-        request_timeout: float,
-        **others: Any,
-    ) -> Any:
-        return command(target=Target(kubeconfig, context, namespace, all_namespaces, request_timeout), **others)
-
-    for option in reversed(_CLUSTER_OPTIONS):
-        option(with_target)
-    return with_target
 
 
 def read_input(files: Sequence[str], target: Target, *, diagnose: bool = True) -> Reading:

@@ -1,0 +1,44 @@
+"""What one run of `check` asks: the input to read, and how to judge it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from podwright.checks.engine import check
+from podwright.checks.silence import Silence
+from podwright.cli.inputs import read_input, workloads_named
+from podwright.cluster.access import Target
+from podwright.manifests.reader import Reading
+from podwright.model.meta import Ref
+from podwright.model.snapshot import Snapshot
+from podwright.model.workload import workloads
+from podwright.results.findings import CheckResult
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    paths: Sequence[str]
+    """Empty for the live cluster."""
+    names: Sequence[str]
+    """Words such as `deploy/web`. Empty for every workload."""
+    target: Target
+    silences: Sequence[Silence]
+    with_images: Callable[["Inquiry", Reading], Reading]
+    """Adds what is known of the containers' images."""
+    without_accepted: Callable[[CheckResult], CheckResult]
+    """Takes out the findings that a baseline accepts."""
+
+    def read(self) -> Reading:
+        return self.with_images(self, read_input(self.paths, self.target))
+
+    def only(self, snapshot: Snapshot) -> set[Ref] | None:
+        """The workloads that `names` mean, or None for all."""
+        if not self.names:
+            return None
+        everything, namespace = workloads(snapshot), snapshot.coverage.namespace or self.target.namespace
+        return {workload.ref for name in self.names for workload in workloads_named(name, everything, namespace)}
+
+    def judge(self, reading: Reading) -> CheckResult:
+        result = check(reading.snapshot, silences=self.silences, only=self.only(reading.snapshot))
+        return self.without_accepted(replace(result, skipped=[*reading.skipped, *result.skipped]))
