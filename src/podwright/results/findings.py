@@ -64,9 +64,32 @@ class Skipped(msgspec.Struct, frozen=True):
     """The kind that could not be listed."""
 
 
+class FixOutcome(msgspec.Struct, frozen=True, kw_only=True):
+    """What `check --fix` did about one finding. Objects are named `Kind/namespace/name`."""
+
+    rule: str
+    object: str
+    container: str | None = None
+    summary: str
+    safety: str
+    state: Literal["fixed", "planned", "left"]
+    """`planned` is a fix that would work, in a run that was asked to change nothing."""
+    reason: str | None = None
+    """Why it was left."""
+    target: str | None = None
+    """The object that the fix changes."""
+    file: str | None = None
+    patch: Patch | None = None
+    undo: str | None = None
+    """On a live cluster, the command that takes back every change to `target`."""
+    warnings: list[str] = []
+
+
 class CheckResult(msgspec.Struct, frozen=True):
     findings: list[Finding]
     skipped: list[Skipped]
     workloads: int
     """How many were judged."""
     silenced: int = 0
+    fixes: list[FixOutcome] = []
+    """Empty without `--fix`."""
