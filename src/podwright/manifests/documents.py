@@ -140,6 +140,7 @@ class FileOrigin:
     """Where an object stands. With its body, it can also find a field's line."""
 
     __slots__ = ("_body", "_line", "file")
+    rendered = False
 
     def __init__(self, file: str, document: Document, *, keep_body: bool = True) -> None:
         body = document.body if keep_body else None

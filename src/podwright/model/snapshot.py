@@ -22,6 +22,11 @@ class Origin(Protocol):
     @property
     def file(self) -> str: ...
 
+    @property
+    def rendered(self) -> bool:
+        """Whether helm or kustomize made the object. Then `file` is only its source, and its text can't be edited."""
+        ...
+
     def line(self, pointer: str = "") -> int:
         """The line of the field at a JSON Pointer, or of the nearest enclosing one that the text has."""
         ...
