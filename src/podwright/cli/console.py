@@ -7,17 +7,31 @@ from typing import Any, TypeVar
 
 import click
 
+from podwright.cli.progress import status_cleared
 from podwright.report.terminal import Terminal, plain
 
 F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 
 EXIT_TROUBLE = 1
 EXIT_FAILED = 2
 
 
+def format_option(*formats: str) -> Callable[[F], F]:
+    choice = click.Choice(formats)
+    return click.option("-o", "--output", type=choice, default="text", help="Output format.  [default: text]")
+
+
 def output_option(command: F) -> F:
-    formats = click.Choice(["text", "json"])
-    return click.option("-o", "--output", type=formats, default="text", help="Output format.  [default: text]")(command)
+    """For a command whose result goes to `emit`."""
+    return format_option("text", "json")(command)
+
+
+def emit(result: R, output: str, as_text: Callable[[R, Terminal], str], as_json: Callable[[R], str]) -> None:
+    """Prints a result in the format that -o chose."""
+    rendered = as_json(result) if output == "json" else as_text(result, terminal())
+    with status_cleared():
+        click.echo(rendered)
 
 
 def terminal() -> Terminal:
@@ -25,9 +39,14 @@ def terminal() -> Terminal:
     return Terminal.detect(interactive=sys.stdout.isatty(), no_colour=no_colour)
 
 
+def say(message: str) -> None:
+    with status_cleared():
+        click.echo(plain(message), err=True)
+
+
 def warn(message: str) -> None:
-    click.echo(f"podwright: warning: {plain(message)}", err=True)
+    say(f"podwright: warning: {message}")
 
 
 def complain(message: str) -> None:
-    click.echo(f"podwright: {plain(message)}", err=True)
+    say(f"podwright: {message}")

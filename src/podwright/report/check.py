@@ -4,10 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from podwright.model.meta import Ref
+import msgspec
+
 from podwright.model.words import count_of, some_of
 from podwright.report.json_output import render_json
 from podwright.report.terminal import Terminal
+from podwright.results.baseline import accepted_in
+from podwright.results.causes import by_cause
 from podwright.results.findings import CheckResult, Finding, Fix, Severity, Skipped
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "blue"}
@@ -25,7 +28,9 @@ def check_json(result: CheckResult) -> str:
                 "workloads": result.workloads,
                 **{f"{severity}s": counts[severity] for severity in Severity},
                 "silenced": result.silenced,
+                "accepted": accepted_in(result),
             },
+            **({"fixes": msgspec.to_builtins(result.fixes)} if result.fixes else {}),
         }
     )
 
@@ -59,21 +64,16 @@ def _skipped_json(skipped: Skipped) -> dict[str, Any]:
 
 
 def check_text(result: CheckResult, terminal: Terminal, *, notes: bool) -> str:
-    symptoms: dict[tuple[Ref, str], list[Finding]] = defaultdict(list)
-    for finding in result.findings:
-        if finding.caused_by:
-            symptoms[finding.object, finding.caused_by].append(finding)
-    roots = [finding for finding in result.findings if not finding.caused_by]
     blocks = [
-        "\n".join(finding_lines(root, symptoms.pop((root.object, root.rule), []), terminal))
-        for root in roots
+        "\n".join(finding_lines(root, symptoms, terminal))
+        for root, symptoms in by_cause(result.findings)
         if notes or root.severity is not Severity.NOTE
     ]
     # What the input can't show about one rule is detail; a list or a file that is missing changes the whole result.
     shown = [skipped for skipped in result.skipped if notes or not skipped.rule]
     if shown:
         blocks.append("\n".join(_skipped_lines(shown, terminal)))
-    return "\n\n".join([*blocks, _total(result, roots, hidden=not notes)])
+    return "\n\n".join([*blocks, check_total(result, notes=notes)])
 
 
 def finding_lines(finding: Finding, symptoms: list[Finding], terminal: Terminal) -> Iterator[str]:
@@ -100,6 +100,15 @@ def finding_lines(finding: Finding, symptoms: list[Finding], terminal: Terminal)
         yield from _fix_lines("Or", stall.fix, terminal)
 
 
+def finding_prose(finding: Finding, symptoms: list[Finding]) -> Iterator[str]:
+    """For a tool that shows the rule, the severity and the place by itself. The lines are not yet safe to print."""
+    yield f"{finding.object}: {finding.summary}"
+    yield from finding.evidence
+    yield from (f"So {symptom.rule}: {symptom.summary}" for symptom in symptoms)
+    if finding.fix:
+        yield f"Fix: {finding.fix.summary}"
+
+
 def _fix_lines(label: str, fix: Fix, terminal: Terminal) -> Iterator[str]:
     yield from terminal.wrap(fix.summary, _MARGIN, label)
     for command in filter(None, (fix.command, fix.then)):
@@ -116,13 +125,14 @@ def _skipped_lines(entries: list[Skipped], terminal: Terminal) -> Iterator[str]:
         yield from terminal.wrap(f"{subject}: {reason}" if subject else reason, 4, "-")
 
 
-def _total(result: CheckResult, roots: list[Finding], *, hidden: bool) -> str:
-    counts = Counter(root.severity for root in roots)
+def check_total(result: CheckResult, *, notes: bool) -> str:
+    counts = Counter(finding.severity for finding in result.findings if not finding.caused_by)
     trouble = [count_of(counts[level], level) for level in (Severity.ERROR, Severity.WARNING) if counts[level]]
     line = f"{' and '.join(trouble) or 'No errors or warnings'} in {count_of(result.workloads, 'workload')}."
     extras = [count_of(counts[Severity.NOTE], "note")] if counts[Severity.NOTE] else []
     if unjudged := sum(1 for skipped in result.skipped if skipped.rule):
         extras.append(count_of(unjudged, "skipped check"))
     if extras:
-        line += f" Also {' and '.join(extras)}{'; --notes shows them' if hidden else ''}."
-    return f"{line} {result.silenced:,} silenced." if result.silenced else line
+        line += f" Also {' and '.join(extras)}{'' if notes else '; --notes shows them'}."
+    left_out = (("silenced", result.silenced), ("accepted by the baseline", accepted_in(result)))
+    return " ".join([line, *(f"{count:,} {how}." for how, count in left_out if count)])

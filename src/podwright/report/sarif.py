@@ -1,0 +1,96 @@
+"""The result of `check`, as SARIF 2.1.0."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from podwright import __version__
+from podwright.report.check import finding_json, finding_prose
+from podwright.report.json_output import ascii_json
+from podwright.report.places import Places
+from podwright.report.terminal import plain
+from podwright.results.baseline import Identity, accepted_in
+from podwright.results.findings import CheckResult, Finding, Severity
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_FINGERPRINT = "podwrightIdentity/v1"
+
+
+class RulePage(NamedTuple):
+    id: str
+    stage: str
+    description: str
+    markdown: str
+
+
+def check_sarif(result: CheckResult, rules: Sequence[RulePage], *, unread: Sequence[str] = ()) -> str:
+    places, indexes = Places(), {rule.id: index for index, rule in enumerate(rules)}
+    gravest = {finding.rule: finding.severity for finding in sorted(result.findings, key=lambda f: -f.severity.rank)}
+    notices = [{"level": "error", "message": _message([error])} for error in unread]
+    notices += (
+        {"level": "note", "message": _message([f"{each.object}: {each.reason}" if each.object else each.reason])}
+        for each in result.skipped
+        if not each.rule
+    )
+    run = {
+        "tool": {
+            "driver": {
+                "name": "podwright",
+                "version": __version__,
+                "rules": [_rule(rule, gravest.get(rule.id, Severity.WARNING)) for rule in rules],
+            }
+        },
+        "invocations": [{"executionSuccessful": not unread, "toolExecutionNotifications": notices}],
+        "results": [_result(finding, indexes.get(finding.rule, -1), places) for finding in result.findings],
+        "properties": {"workloads": result.workloads, "silenced": result.silenced, "accepted": accepted_in(result)},
+    }
+    return ascii_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _rule(rule: RulePage, level: Severity) -> dict[str, Any]:
+    return {
+        "id": rule.id,
+        "name": rule.id.title().replace("-", ""),
+        "shortDescription": {"text": rule.description},
+        "fullDescription": {"text": rule.description},
+        "help": {"text": rule.markdown, "markdown": rule.markdown},
+        "defaultConfiguration": {"level": level},
+        "properties": {"tags": ["kubernetes", "reliability", rule.stage.lower()]},
+    }
+
+
+def _result(finding: Finding, rule_index: int, places: Places) -> dict[str, Any]:
+    fields = finding_json(finding)
+    lines = [*finding_prose(finding, []), *([f"It is a symptom of {finding.caused_by}."] if finding.caused_by else [])]
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": _message(lines),
+        "locations": [_location(finding, places)],
+        "partialFingerprints": {_FINGERPRINT: hashlib.sha256(json.dumps(Identity.of(finding)).encode()).hexdigest()},
+        "properties": {key: fields[key] for key in ("object", "container", "caused_by", "fix") if fields[key]},
+    }
+
+
+def _location(finding: Finding, places: Places) -> dict[str, Any]:
+    ref, source = finding.object, finding.source
+    logical = {"name": plain(ref.name), "fullyQualifiedName": plain(str(ref)), "kind": "resource"}
+    location: dict[str, Any] = {"logicalLocations": [logical]}
+    if source and (path := places.of(source.file)):
+        relative = {"uri": quote(os.fsencode(path.as_posix())), "uriBaseId": "%SRCROOT%"}
+        location["physicalLocation"] = {
+            "artifactLocation": {"uri": path.as_uri()} if path.is_absolute() else relative,
+            "region": {"startLine": max(source.line, 1)},
+        }
+    return location
+
+
+def _message(lines: Iterable[str]) -> dict[str, str]:
+    """Even in SARIF's plain text, `{0}` is a placeholder and `[text](target)` a link (sections 3.11.5 and 3.11.6)."""
+    text = "\n".join(map(plain, lines)).replace("{", "{{").replace("}", "}}")
+    return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", text) if "](" in text else text}

@@ -1,0 +1,13 @@
+import pytest
+import yaml
+
+from tests.checks.scene import service, workload
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """The working folder, with a manifest that has one warning: no-drain-delay."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "app.yaml").write_text(yaml.dump_all([workload(lifecycle=None), service()]))
+    return tmp_path
