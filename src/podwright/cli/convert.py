@@ -5,8 +5,14 @@ import click
 from podwright.cli.console import warn
 from podwright.manifests.policy_conversion import convert_policy
 
+_EXAMPLES = """\b
+Examples:
+  podwright convert old-policy.yaml > policy.yaml
+  kubectl -n kube-system get configmap descheduler -o yaml | podwright convert -
+"""
 
-@click.command("convert")
+
+@click.command("convert", epilog=_EXAMPLES)
 @click.argument("file")
 def command(file: str) -> None:
     """Print a descheduler policy as v1alpha2.

@@ -5,15 +5,17 @@ import ipaddress
 import platform
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
 from podwright import __version__
+from podwright.cli.durations import duration_option
 from podwright.cli.go_flags import GoCommand
 from podwright.cli.limits import limit_options
 from podwright.cli.main import main as podwright
-from podwright.cli.patience import duration_option, patience_options
+from podwright.cli.patience import patience_options
 from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
 from podwright.cluster.access import Target
 from podwright.cluster.kubeconfig import find_connection
@@ -43,6 +45,7 @@ Examples:
 """
 
 _Flags = dict[str, Any]
+_duration = partial(duration_option, go_only=True)
 
 
 def _switch(name: str, help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -52,7 +55,7 @@ def _switch(name: str, help: str) -> Callable[[Callable[..., Any]], Callable[...
 @click.command("descheduler", cls=GoCommand, epilog=_EPILOG)
 @click.argument("subcommand", required=False, type=click.Choice(["version"]))
 @click.option("--policy-config-file", metavar="FILE", help="The policy: v1alpha2 or v1alpha1. Required.")
-@duration_option("--descheduling-interval", "0", "From one cycle's start to the next; 0 runs once.")
+@_duration("--descheduling-interval", default="0", help="From one cycle's start to the next; 0 runs once.")
 @_switch("--dry-run", "Log the moves, and make none.")
 @_switch("--allow-pending", "Also make moves that need a new node from an autoscaler.")
 @scheduler_config_option
@@ -66,7 +69,7 @@ def _switch(name: str, help: str) -> Callable[[Callable[..., Any]], Callable[...
 @click.option(
     "--client-connection-burst", type=click.IntRange(0), default=0, help="Requests at once, under that limit."
 )
-@duration_option("--request-timeout", "30s", "How long to wait for a silent server.")
+@_duration("--request-timeout", default="30s", help="How long to wait for a silent server.")
 @click.option("--bind-address", type=ipaddress.ip_address, default="0.0.0.0", show_default=True, metavar="IP")
 @click.option(
     "--secure-port", type=click.IntRange(0, 65535), default=10258, show_default=True, help="0 serves nothing."
@@ -75,9 +78,9 @@ def _switch(name: str, help: str) -> Callable[[Callable[..., Any]], Callable[...
 @click.option("--tls-cert-file", default="", metavar="FILE", help="In place of a self-signed certificate.")
 @click.option("--tls-private-key-file", default="", metavar="FILE")
 @_switch("--leader-elect", "Act only while holding a Lease. Needs an interval; off in a dry run.")
-@duration_option("--leader-elect-lease-duration", "137s", "How long others wait for a silent leader.")
-@duration_option("--leader-elect-renew-deadline", "107s", "How long a leader goes on without renewing.")
-@duration_option("--leader-elect-retry-period", "26s", "The time between tries.")
+@_duration("--leader-elect-lease-duration", default="137s", help="How long others wait for a silent leader.")
+@_duration("--leader-elect-renew-deadline", default="107s", help="How long a leader goes on without renewing.")
+@_duration("--leader-elect-retry-period", default="26s", help="The time between tries.")
 @click.option("--leader-elect-resource-lock", default="leases", hidden=True)
 @click.option("--leader-elect-resource-name", default="descheduler", show_default=True, metavar="NAME")
 @click.option("--leader-elect-resource-namespace", default="kube-system", show_default=True, metavar="NAME")
@@ -114,7 +117,7 @@ def main() -> None:
 
 
 def _run(flags: _Flags, log: Log, interrupts: Interrupts) -> None:
-    profiles = read_profiles(flags["scheduler_config"]) if flags["scheduler_config"] else []
+    profiles = read_profiles(flags["scheduler_config"])
     first = flags["replacement_first"]
     manner = Manner(first, first, flags["allow_downtime"] or not first, flags["allow_pending"])
     cycle, settings = Cycle(_policy(flags, log), manner, profiles), _settings(flags, log)

@@ -6,12 +6,15 @@ from functools import partial
 
 import click
 
-from podwright.cli.console import EXIT_TROUBLE, output_option, terminal
+from podwright.cli.console import EXIT_TROUBLE, output_option, say
+from podwright.cli.durations import duration_option
 from podwright.cli.inputs import cluster_options, files_option
 from podwright.cli.limits import at_once_option
-from podwright.cli.live_run import live_run, say
+from podwright.cli.live_run import live_run
 from podwright.cli.manner import manner_options, refuse_apply_on_files
-from podwright.cli.patience import duration_option, patience_options
+from podwright.cli.patience import patience_options
+from podwright.cli.plans import show_plan
+from podwright.cli.progress import Progress
 from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
 from podwright.cli.whole_input import whole_cluster
 from podwright.cluster.access import Target
@@ -26,7 +29,6 @@ from podwright.moves.way import Patience
 from podwright.rebalance.courses import Manner
 from podwright.rebalance.departures import recheck_departure
 from podwright.rebalance.drain import Drain, plan_drain
-from podwright.report.plan import plan_json, plan_text
 from podwright.results.execution import Execution
 
 _EXAMPLES = """\b
@@ -46,7 +48,7 @@ Examples:
 @click.option("--delete-emptydir-data", is_flag=True, help="Also move pods that have an emptyDir, whose data is lost.")
 @click.option("--force", is_flag=True, help="Also delete pods that no controller replaces.")
 @click.option("--grace-period", type=int, default=-1, metavar="SECONDS", help="In place of each pod's own.")
-@duration_option("--timeout", "0s", "When to give up, and undo the moves under way; 0s for never.")
+@duration_option("--timeout", default="0s", help="When to give up, and undo the moves under way; 0s for never.")
 @at_once_option
 @files_option
 @cluster_options
@@ -76,7 +78,7 @@ def command(
     if bool(names) == (selector is not None) or (selector and selector.empty):
         raise click.UsageError("name the nodes, or select them with --selector; not both")
     refuse_apply_on_files(applying, files)
-    profiles = read_profiles(scheduler_config) if scheduler_config else []
+    profiles = read_profiles(scheduler_config)
     manner = dataclasses.replace(manner, by_hand=True)
 
     def drain_of(snapshot: Snapshot) -> Drain:
@@ -84,8 +86,7 @@ def command(
 
     if not applying:
         snapshot = whole_cluster(files, target)
-        plan = plan_drain(snapshot, drain_of(snapshot), profiles, manner)
-        click.echo(plan_json(plan) if output == "json" else plan_text(plan, terminal()))
+        plan = show_plan(partial(plan_drain, snapshot, drain_of(snapshot), profiles, manner), output)
         raise SystemExit(EXIT_TROUBLE if plan.refusals else 0)
     grace = None if grace_period < 0 else grace_period
     with live_run(
@@ -94,7 +95,8 @@ def command(
         snapshot = run.executor.snapshot()
         drain = drain_of(snapshot)
         planner = partial(plan_drain, drain=drain, profiles=profiles, manner=manner)
-        plan = planner(snapshot)
+        with Progress("Planning"):
+            plan = planner(snapshot)
         if plan.refusals:
             execution = Execution(plan, [], "Nothing was touched, since not every pod can go.")
         else:

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from podwright.cli.console import EXIT_TROUBLE, F, complain, output_option, terminal, warn
-from podwright.cli.inputs import cluster_options, workloads_named
+from podwright.cli.console import EXIT_TROUBLE, F, complain, emit, output_option, say, warn
+from podwright.cli.inputs import cluster_options, read_input, workloads_named
+from podwright.cli.progress import Progress
 from podwright.cluster.access import Target
 from podwright.drill.options import DEFAULT_IMAGE, MOST_RATE, Options
 from podwright.model.errors import PodwrightError
@@ -16,7 +17,6 @@ from podwright.model.kinds import kind_named
 from podwright.model.pods import Pod
 from podwright.model.workload import workloads
 from podwright.report.drill import drill_json, drill_text, rehearsal_json, rehearsal_text
-from podwright.report.terminal import plain
 from podwright.results.drill import Action, Rehearsal
 
 _EXAMPLES = """\b
@@ -92,7 +92,6 @@ def command(
 
     from podwright.cluster.api import Api
     from podwright.cluster.kubeconfig import find_connection
-    from podwright.cluster.reader import read_cluster
     from podwright.drill.rehearsal import rehearse
     from podwright.drill.run import Drill, Surroundings, tidy_up
     from podwright.drill.subject import Subject
@@ -100,7 +99,7 @@ def command(
     from podwright.moves.interrupts import Interrupts
 
     def read() -> Subject:
-        snapshot = read_cluster(target, warn=warn, diagnose=False)
+        snapshot = read_input((), target, diagnose=False).snapshot
         return Subject.of(workloads_named(name, workloads(snapshot), snapshot.coverage.namespace)[0], snapshot)
 
     def move(pod: Pod) -> None:
@@ -108,20 +107,26 @@ def command(
 
         move_for_drill(target, pod, options.settle_timeout, interrupts)
 
-    interrupts, subject = Interrupts(), read()
+    def tell(message: str) -> None:
+        say(message)
+        progress.text = message
+
+    interrupts, progress, subject = Interrupts(), Progress("Preparing the drill"), read()
     if not yes:
-        _show(rehearse(subject, action, options, move), output, performed=False)
+        emit(rehearse(subject, action, options, move), output, rehearsal_text, rehearsal_json)
         return
     with Api(find_connection(target), target.request_timeout) as api, interrupts:
         if action is None:
-            _show(Rehearsal(subject.workload.ref, None, tidy_up(api, subject)), output, performed=True)
+            tidied = Rehearsal(subject.workload.ref, None, tidy_up(api, subject), performed=True)
+            emit(tidied, output, rehearsal_text, rehearsal_json)
             return
         try:
-            result = Drill(Surroundings(api, read, move, interrupts, _progress, warn), subject, action, options).run()
+            with progress:
+                result = Drill(Surroundings(api, read, move, interrupts, tell, warn), subject, action, options).run()
         except StoppedError:
             complain("the drill was stopped before its end")
             raise SystemExit(128 + interrupts.received) from None
-    click.echo(drill_json(result) if output == "json" else drill_text(result, terminal()))
+    emit(result, output, drill_text, drill_json)
     if result.trouble:
         raise SystemExit(EXIT_TROUBLE)
 
@@ -141,14 +146,3 @@ def _checked(name: str, action: Action | None, restore: bool, target: Target, op
     if action and action not in _ON_ONE_POD:
         raise PodwrightError(f"--action {action} acts on a whole workload, so name that in place of {name}")
     return dataclasses.replace(options, pod=own_name)
-
-
-def _progress(message: str) -> None:
-    click.echo(plain(message), err=True)
-
-
-def _show(steps: Rehearsal, output: str, *, performed: bool) -> None:
-    if output == "json":
-        click.echo(rehearsal_json(steps, performed=performed))
-    else:
-        click.echo(rehearsal_text(steps, terminal(), performed=performed))

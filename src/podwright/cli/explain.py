@@ -4,13 +4,19 @@ import click
 
 from podwright.checks.catalogue import all_rules, rule_named
 from podwright.checks.rule import Rule
-from podwright.cli.console import output_option, terminal
+from podwright.cli.console import format_option, terminal
 from podwright.report.json_output import render_json
 
+_EXAMPLES = """\b
+Examples:
+  podwright explain                     every rule, in a line each
+  podwright explain no-drain-delay      one rule's cause and fix
+"""
 
-@click.command("explain", epilog="Example: podwright explain no-drain-delay")
+
+@click.command("explain", epilog=_EXAMPLES)
 @click.argument("rule_id", metavar="[RULE]", required=False)
-@output_option
+@format_option("text", "json")
 def command(rule_id: str | None, output: str) -> None:
     """Print a rule's page, or list the rules."""
     if rule_id:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import click
 from msgspec.structs import replace
 
-from podwright.cli.console import EXIT_TROUBLE, output_option, terminal
-from podwright.cli.inputs import cluster_options, files_option, names_object, read_input, workloads_named
+from podwright.cli.console import EXIT_TROUBLE, emit, output_option
+from podwright.cli.inputs import cluster_options, files_option, names_object, read_input, read_paths, workloads_named
+from podwright.cli.progress import Progress
 from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
 from podwright.cli.whole_input import usable
 from podwright.cluster.access import Target
 from podwright.manifests.files import STDIN, display_name
-from podwright.manifests.reader import read_files
 from podwright.model.errors import PodwrightError
 from podwright.model.kinds import kind_named
 from podwright.model.meta import Object
@@ -46,11 +46,11 @@ def command(
     """
     if [*subjects, *files, scheduler_config].count(STDIN) > 1:
         raise click.UsageError("standard input (-) can be read only once")
-    profiles = read_profiles(scheduler_config) if scheduler_config else []
+    profiles = read_profiles(scheduler_config)
     names = [word for word in subjects if names_object(word)]
     paths = [word for word in subjects if word not in names]
     # Which namespace a manifest without one is in may be up to the kubeconfig, so that is filled in afterwards.
-    manifests = list(usable(read_files(paths, target.namespace or ""))) if paths else []
+    manifests = list(usable(read_paths(paths, target.namespace or ""))) if paths else []
     if paths and not workloads(Snapshot(manifests)) and not names:
         raise PodwrightError(f"{', '.join(map(display_name, paths))}: no workload or pod to place")
     cluster, namespace = _read_cluster(files, target, manifests, names)
@@ -64,8 +64,9 @@ def command(
     chosen |= {workload.ref: workload for name in names for workload in _named(name, everything, namespace)}
     # The pods of FILE are questions, and take no room from each other.
     snapshot = with_manifests(cluster, (found for found in manifests if not isinstance(found, Pod)))
-    pods = survey(list(chosen.values()), snapshot, profiles)
-    click.echo(fit_json(pods) if output == "json" else fit_text(pods, terminal()))
+    with Progress("Judging the nodes"):
+        pods = survey(list(chosen.values()), snapshot, profiles)
+    emit(pods, output, fit_text, fit_json)
     if any(pod.fits_nowhere for pod in pods):
         raise SystemExit(EXIT_TROUBLE)
 

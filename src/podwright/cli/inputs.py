@@ -52,7 +52,7 @@ def read_input(files: Sequence[str], target: Target, *, diagnose: bool = True) -
         return read_paths(files, target.namespace or "default")
     from podwright.cluster.reader import read_cluster
 
-    with Progress("Reading the cluster"):
+    with Progress("Reading the cluster", may_prompt=True):
         return Reading(read_cluster(target, warn=warn, diagnose=diagnose), [], [])
 
 

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import click
-
-from podwright.cli.console import EXIT_TROUBLE, terminal, warn
+from podwright.cli.console import EXIT_TROUBLE, emit, say, warn
+from podwright.cli.progress import Progress
 from podwright.cluster.access import Target
 from podwright.cluster.api import Api
 from podwright.cluster.cache import Cache, StaleError
@@ -24,17 +23,12 @@ from podwright.moves.replacement_first import ReplacementFirst
 from podwright.moves.steering import Steering
 from podwright.moves.way import Patience, Tell
 from podwright.rebalance.gaps import KINDS_FOR_HANDOVER
-from podwright.report.execution import execution_json, execution_text, progress_line
-from podwright.report.terminal import plain
-from podwright.results.execution import Execution
+from podwright.report.execution import execution_json, execution_text, progress_line, progress_status
+from podwright.results.execution import Execution, Outcome, Step
 
 _NAME = "podwright"
 _EXIT_SIGNAL = 128
 _NO_LIMITS = Limits()
-
-
-def say(text: str) -> None:
-    click.echo(plain(text), err=True)
 
 
 def new_executor(
@@ -65,7 +59,7 @@ class LiveRun:
     trouble: bool = False
 
     def report(self, execution: Execution, output: str) -> None:
-        click.echo(execution_json(execution) if output == "json" else execution_text(execution, terminal()))
+        emit(execution, output, execution_text, execution_json)
         self.trouble |= execution.trouble
 
 
@@ -87,8 +81,20 @@ def live_run(
         Api(find_connection(target), target.request_timeout) as api,
         Cache(api, KINDS_FOR_HANDOVER, namespace=namespace or "", warn=warn) as cache,
     ):
-        cache.snapshot()
-        with Interrupts() as interrupts:
+        with Progress("Reading the cluster", may_prompt=True):
+            cache.snapshot()
+        with Interrupts() as interrupts, Progress("Planning", may_prompt=True) as progress:
+            under_way: dict[str, Step] = {}
+            ended: list[Outcome] = []
+
+            def tell(news: Step | Outcome) -> None:
+                say(progress_line(news))
+                under_way.pop(news.move.uid, None)
+                if isinstance(news, Step):
+                    under_way[news.move.uid] = news
+                else:
+                    ended.append(news)
+                progress.text = progress_status(list(under_way.values()), len(ended))
 
             def stopping() -> bool:
                 return interrupts() or time.monotonic() > deadline
@@ -99,6 +105,7 @@ def live_run(
                 patience,
                 action,
                 stopping=stopping,
+                tell=tell,
                 limits=limits,
                 grace_seconds=grace_seconds,
                 heeds_holds=heeds_holds,

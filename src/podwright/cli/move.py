@@ -2,14 +2,16 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
-from podwright.cli.console import EXIT_TROUBLE, output_option, terminal
+from podwright.cli.console import EXIT_TROUBLE, output_option
 from podwright.cli.inputs import cluster_options, files_option
 from podwright.cli.live_run import live_run
 from podwright.cli.manner import manner_options, refuse_apply_on_files
 from podwright.cli.patience import patience_options
+from podwright.cli.plans import show_plan
 from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
 from podwright.cli.whole_input import whole_cluster
 from podwright.cluster.access import Target
@@ -27,7 +29,6 @@ from podwright.placement.profile import Profile
 from podwright.rebalance.courses import Manner
 from podwright.rebalance.departures import recheck_departure
 from podwright.rebalance.single_move import plan_move
-from podwright.report.plan import plan_json, plan_text
 from podwright.results.execution import Execution, Result
 
 _EXAMPLES = """\b
@@ -59,13 +60,13 @@ def command(
 ) -> None:
     """Move one pod to another node, replacement first."""
     refuse_apply_on_files(applying, files)
-    profiles = read_profiles(scheduler_config) if scheduler_config else []
+    profiles = read_profiles(scheduler_config)
     manner = dataclasses.replace(manner, steer=True, by_hand=True)
     if not applying:
         snapshot = whole_cluster(files, target)
         namespace = target.namespace or (snapshot.coverage.namespace if files else find_connection(target).namespace)
-        plan = plan_move(snapshot, _pod_named(subject, snapshot, namespace), profiles, manner)
-        click.echo(plan_json(plan) if output == "json" else plan_text(plan, terminal()))
+        pod = _pod_named(subject, snapshot, namespace)
+        plan = show_plan(partial(plan_move, snapshot, pod, profiles, manner), output)
         raise SystemExit(EXIT_TROUBLE if plan.refusals else 0)
     namespace = target.namespace or find_connection(target).namespace
     with live_run(target, patience, "Moved", namespace=namespace, heeds_holds=False) as run:

@@ -21,10 +21,12 @@ class Progress:
     """`with Progress("Reading") as progress:` shows nothing for a second, then the text and the time so far.
 
     Set `progress.text` to change it. Of nested ones, the innermost shows. Print meanwhile with `console.say`.
+    With `may_prompt` it waits while a child process runs: a kubeconfig's plugin may be asking for a password.
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, may_prompt: bool = False) -> None:
         self.text = text
+        self._may_prompt = may_prompt
         self.drawn = False
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -47,7 +49,7 @@ class Progress:
         self._done.wait(_DELAY)
         while not self._done.is_set():
             with _lock:
-                if _open[-1:] == [self] and _in_foreground():
+                if _open[-1:] == [self] and _in_foreground() and not (self._may_prompt and _has_child()):
                     self._draw(time.monotonic() - began)
             self._done.wait(_PERIOD)
 
@@ -78,6 +80,16 @@ def _in_foreground() -> bool:
         return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
     except (OSError, AttributeError):
         return True
+
+
+def _has_child() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    except AttributeError:  # Where it can't be known, silence is the lesser harm.
+        pass
+    return True
 
 
 def _write(text: str) -> None:

@@ -1,15 +1,17 @@
 """`podwright rebalance`."""
 
 import dataclasses
+from functools import partial
 
 import click
 
-from podwright.cli.console import output_option, terminal, warn
+from podwright.cli.console import output_option, warn
 from podwright.cli.inputs import cluster_options, files_option
 from podwright.cli.limits import limit_options
 from podwright.cli.live_rebalance import apply, apply_room, read_usage, room_plan
 from podwright.cli.manner import manner_options, refuse_apply_on_files
 from podwright.cli.patience import patience_options
+from podwright.cli.plans import show_plan
 from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
 from podwright.cli.whole_input import whole_cluster
 from podwright.cluster.access import Target
@@ -22,7 +24,6 @@ from podwright.moves.limits import Limits
 from podwright.moves.way import Patience
 from podwright.rebalance.courses import Manner
 from podwright.rebalance.default_policy import DEFAULT_POLICY
-from podwright.report.plan import plan_json, plan_text
 
 _EXAMPLES = """\b
 Examples:
@@ -65,7 +66,7 @@ def command(
         raise click.UsageError("standard input (-) can be read only once")
     refuse_apply_on_files(applying, files)
     policy = load_policy(policy_file, warn=warn) if policy_file else DEFAULT_POLICY
-    profiles = read_profiles(scheduler_config) if scheduler_config else []
+    profiles = read_profiles(scheduler_config)
     namespace = None if target.all_namespaces else target.namespace
     cycle = Cycle(policy, manner, profiles, namespace)
     if applying:
@@ -75,7 +76,7 @@ def command(
     if not target.all_namespaces:
         cycle = dataclasses.replace(cycle, namespace=namespace or snapshot.coverage.namespace or None)
     if make_room:
-        result = room_plan(cycle, snapshot, annotated_holds(snapshot))
+        show_plan(partial(room_plan, cycle, snapshot, annotated_holds(snapshot)), output)
     else:
-        result = cycle.plan(snapshot, Usage() if files else read_usage(target, policy), annotated_holds(snapshot))
-    click.echo(plan_json(result) if output == "json" else plan_text(result, terminal()))
+        usage = Usage() if files else read_usage(target, policy)
+        show_plan(partial(cycle.plan, snapshot, usage, annotated_holds(snapshot)), output)

@@ -13,7 +13,10 @@ scheduler_config_option = click.option(
 )
 
 
-def read_profiles(path: str) -> list[Profile]:
+def read_profiles(path: str | None) -> list[Profile]:
+    """None, for the default scheduler, has none."""
+    if not path:
+        return []
     file = display_name(path)
     for document in load_documents(file, read_utf8(path)):
         if isinstance(document, Mapping) and document.get("kind") == KIND:

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from podwright.checks.catalogue import rule_named
 from podwright.cli.advisers import advisers
-from podwright.cli.console import EXIT_TROUBLE, output_option, terminal, warn
+from podwright.cli.console import EXIT_TROUBLE, emit, output_option, warn
 from podwright.cli.inputs import cluster_options, files_option, read_input
+from podwright.cli.progress import Progress
 from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
 from podwright.cli.settings import FAIL_LEVELS, load_settings
 from podwright.cli.whole_input import usable
@@ -72,9 +73,10 @@ class _Run:
 
     def play(self, script: Script, snapshot: Snapshot) -> None:
         settings = load_settings(None)
-        profiles = read_profiles(self.scheduler_config) if self.scheduler_config else []
-        result = simulate(snapshot, self._overridden(script), advisers(settings.silences, profiles), profiles)
-        click.echo(simulation_json(result) if self.output == "json" else simulation_text(result, terminal()))
+        profiles = read_profiles(self.scheduler_config)
+        with Progress("Simulating"):
+            result = simulate(snapshot, self._overridden(script), advisers(settings.silences, profiles), profiles)
+        emit(result, self.output, simulation_text, simulation_json)
         if _is_trouble(result, self.fail_on or settings.fail_on):
             raise SystemExit(EXIT_TROUBLE)
 
@@ -130,6 +132,10 @@ def _run_options(action: Callable[..., None]) -> Callable[..., Any]:
     return with_run
 
 
+def _examples(*lines: str) -> str:
+    return "\n".join(["\b", "Examples:", *(f"  podwright simulate {line}" for line in lines)])
+
+
 _pods_option = click.option("--pods", type=click.IntRange(1), default=1, help="How many, oldest first.  [default: 1]")
 
 
@@ -141,7 +147,9 @@ def command() -> None:
     """
 
 
-@command.command()
+@command.command(
+    epilog=_examples("scale deploy/web --replicas 108 -n shop", "scale deploy/web --replicas 1 -f k8s/ --stop 20s")
+)
 @click.argument("workload")
 @click.option("--replicas", type=click.IntRange(0, MOST_REPLICAS), required=True, metavar="N", help="The new count.")
 @_run_options
@@ -150,7 +158,7 @@ def scale(workload: str, replicas: int, run: _Run) -> None:
     run.play_step(Step(scale=Scale(workload=workload, replicas=replicas)))
 
 
-@command.command()
+@command.command(epilog=_examples("restart deploy/web -n shop", "restart deploy/web -f k8s/ --timings try.json"))
 @click.argument("workload")
 @_run_options
 def restart(workload: str, run: _Run) -> None:
@@ -158,7 +166,7 @@ def restart(workload: str, run: _Run) -> None:
     run.play_step(Step(restart=workload))
 
 
-@command.command()
+@command.command(epilog=_examples("delete pod/web-1 -n shop", "delete deploy/web --pods 2 -f k8s/ --proxy-delay 10s"))
 @click.argument("workload")
 @_pods_option
 @_run_options
@@ -167,7 +175,7 @@ def delete(workload: str, pods: int, run: _Run) -> None:
     run.play_step(Step(delete=Removal(workload=workload, pods=pods)))
 
 
-@command.command()
+@command.command(epilog=_examples("evict sts/db -n shop", "evict deploy/web --pods 3 -f cluster.json --for 10m"))
 @click.argument("workload")
 @_pods_option
 @_run_options
@@ -176,7 +184,7 @@ def evict(workload: str, pods: int, run: _Run) -> None:
     run.play_step(Step(evict=Removal(workload=workload, pods=pods)))
 
 
-@command.command()
+@command.command(epilog=_examples("apply new.yaml -n shop", "apply k8s/ -f cluster.json --startup 40s"))
 @click.argument("file")
 @_run_options
 def apply(file: str, run: _Run) -> None:
@@ -189,7 +197,7 @@ def apply(file: str, run: _Run) -> None:
     run.play(Script(scenario, manifests={file: manifest}), snapshot)
 
 
-@command.command("run")
+@command.command("run", epilog=_examples("run scenario.yaml", "run scenario.yaml -f cluster.json"))
 @click.argument("file", metavar="SCENARIO")
 @_run_options
 def run_scenario(file: str, run: _Run) -> None:
@@ -205,7 +213,7 @@ def run_scenario(file: str, run: _Run) -> None:
     run.play(script, run.read(script.scenario.cluster))
 
 
-@command.command()
+@command.command(epilog=_examples("schema > scenario.schema.json"))
 def schema() -> None:
     """Print the JSON Schema of a scenario file."""
     click.echo(json.dumps(scenario_schema(), indent=2))

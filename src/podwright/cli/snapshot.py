@@ -1,22 +1,30 @@
 """`podwright snapshot`."""
 
-import json
 import sys
 from collections import Counter
 from pathlib import Path
 
 import click
 
-from podwright.cli.console import output_option, warn
+from podwright.cli.console import format_option, warn
 from podwright.cli.inputs import cluster_options
+from podwright.cli.progress import Progress
 from podwright.cluster.access import Target
 from podwright.model.words import count_of, some_of
+from podwright.report.json_output import render_json
+from podwright.report.terminal import plain
+
+_EXAMPLES = """\b
+Examples:
+  podwright snapshot -n shop shop.yaml        one namespace, for check
+  podwright snapshot -A cluster.json.gz       all of them, as fit, drain and rebalance need
+"""
 
 
-@click.command("snapshot")
+@click.command("snapshot", epilog=_EXAMPLES)
 @click.argument("file")
 @cluster_options
-@output_option
+@format_option("text", "json")
 def command(file: str, target: Target, output: str) -> None:
     """Save the cluster as a plain Kubernetes List, without secrets.
 
@@ -26,7 +34,8 @@ def command(file: str, target: Target, output: str) -> None:
     from podwright.cluster.reader import capture_cluster
     from podwright.cluster.saving import as_json, save
 
-    capture = capture_cluster(target, warn=warn)
+    with Progress("Reading the cluster", may_prompt=True):
+        capture = capture_cluster(target, warn=warn)
     snapshot = capture.snapshot
     if snapshot.coverage.denied:
         warn(f"the snapshot lacks what this account may not read: {some_of(sorted(snapshot.coverage.denied), 8)}")
@@ -34,17 +43,19 @@ def command(file: str, target: Target, output: str) -> None:
         sys.stdout.buffer.writelines(as_json(capture))
         sys.stdout.buffer.flush()
         return
-    save(capture, Path(file))
+    with Progress(f"Saving {file}"):
+        save(capture, Path(file))
     kinds = Counter(found.kind for found in snapshot)
     if output == "json":
         summary = {
-            "version": 1,
             "file": file,
             "objects": kinds.total(),
             "kinds": dict(sorted(kinds.items())),
             "logs": len(snapshot.logs),
             "denied": snapshot.coverage.denied,
         }
-        click.echo(json.dumps(summary, indent=2))
+        click.echo(render_json(summary))
     else:
-        click.echo(f"Saved {count_of(kinds.total(), 'object')} and {count_of(len(snapshot.logs), 'log')} to {file}")
+        click.echo(
+            f"Saved {count_of(kinds.total(), 'object')} and {count_of(len(snapshot.logs), 'log')} to {plain(file)}"
+        )

@@ -8,10 +8,10 @@ import click
 from msgspec.structs import replace
 
 from podwright.checks.engine import check
-from podwright.cli.console import EXIT_TROUBLE, output_option, terminal, warn
+from podwright.cli.console import EXIT_TROUBLE, emit, output_option, say, warn
 from podwright.cli.inputs import cluster_options, files_option, read_input
-from podwright.cli.live_run import say
 from podwright.cli.manner import refuse_apply_on_files
+from podwright.cli.progress import Progress
 from podwright.cli.whole_input import usable
 from podwright.cluster.access import Target
 from podwright.cluster.api import Api
@@ -66,8 +66,9 @@ def command(applying: bool, qps: float, files: tuple[str, ...], target: Target, 
     counts = [Rejects(ref, dict(Counter(pod.status.reason for pod in pods))) for ref, pods in rejected.items()]
     sweep = Sweep(False, counts, foreseen_repairs(snapshot, namespace), causes)
     if applying:
-        sweep = _apply(sweep, rejected, target, namespace, qps)
-    click.echo(sweep_json(sweep) if output == "json" else sweep_text(sweep, terminal()))
+        with Progress("Sweeping", may_prompt=True):
+            sweep = _apply(sweep, rejected, target, namespace, qps)
+    emit(sweep, output, sweep_text, sweep_json)
     if sweep.trouble:
         raise SystemExit(EXIT_TROUBLE)
 

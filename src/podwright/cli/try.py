@@ -2,16 +2,18 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import click
 
-from podwright.cli.console import EXIT_TROUBLE, F, output_option, terminal
+from podwright.cli.console import EXIT_TROUBLE, emit, output_option, say
+from podwright.cli.durations import duration_option
 from podwright.cli.inputs import files_option, workloads_named
+from podwright.cli.progress import Progress
 from podwright.cli.settings import FAIL_LEVELS
 from podwright.cli.whole_input import usable
-from podwright.lifecycle.durations import parse_seconds
 from podwright.manifests.reader import read_files
 from podwright.model.errors import PodwrightError
 from podwright.model.redact import redact
@@ -29,7 +31,7 @@ Examples:
   podwright try -f web.yaml --path /slow -- ./server         a local build, with requests open as it stops
   podwright try -f k8s/ deploy/web -c app --stop-signal QUIT --map-port 80:8080 -- nginx -c $PWD/nginx.conf
 """
-_LONGEST = 86_400
+_duration_option = partial(duration_option, longest=86_400)
 
 
 class _SplitAtDashes(click.Command):
@@ -43,16 +45,6 @@ class _SplitAtDashes(click.Command):
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return ["-f PATH", "[OPTIONS]", "[KIND/NAME]", "[-- COMMAND...]"]
-
-
-def _duration_option(*names: str, **settings: Any) -> Callable[[F], F]:
-    def seconds_in(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
-        seconds = None if text is None else parse_seconds(text)
-        if text is not None and (seconds is None or seconds > _LONGEST):
-            raise click.BadParameter(f"{plain(text)} is not a duration of up to a day, such as 30, 1.5s or 2m")
-        return seconds
-
-    return click.option(*names, type=str, metavar="DURATION", callback=seconds_in, show_default=True, **settings)
 
 
 def _variables(ctx: click.Context, param: click.Parameter, words: Sequence[str]) -> dict[str, str]:
@@ -153,14 +145,15 @@ def command(
 
     def on_moment(moment: Moment) -> None:
         if show_progress:
-            click.echo(plain(f"{moment.seconds:7.2f} s  {moment.subject}: {moment.text}"), err=True)
+            say(f"{moment.seconds:7.2f} s  {moment.subject}: {moment.text}")
 
     def on_log(line: str) -> None:
         if logs:
-            click.echo(f"| {plain(redact(line.rstrip().expandtabs()))}", err=True)
+            say(f"| {redact(line.rstrip().expandtabs())}")
 
-    result = try_out(snapshot, workload, Options(namespaces=not no_namespaces, **options), on_moment, on_log)
-    click.echo(tryout_json(result) if output == "json" else tryout_text(result, terminal()))
+    with Progress(f"Trying {workload.ref}"):
+        result = try_out(snapshot, workload, Options(namespaces=not no_namespaces, **options), on_moment, on_log)
+    emit(result, output, tryout_text, tryout_json)
     if fail_on != "never" and (
         result.requests.failed or any(finding.severity.rank <= Severity(fail_on).rank for finding in result.findings)
     ):

@@ -20,6 +20,7 @@ from podwright.model.images import ImageName
 from podwright.model.words import count_of, duration, some_of
 from podwright.results.drill import Measured
 from podwright.results.findings import Finding, Fix, Severity
+from podwright.results.timeline import rounded
 
 _LEAST_DELAY = 5
 
@@ -68,10 +69,10 @@ class Advice:
         lags = routed if record.proxy_lag is None else [*routed, record.proxy_lag]
         delay = max(_with_margin(max(lags)), self._least_delay) if lags else None
         return Measured(
-            _rounded(record.proxy_lag),
-            _rounded(max(routed, default=None)),
-            _rounded(min(answered, default=None)),
-            _rounded(max(stops, default=None)),
+            rounded(record.proxy_lag),
+            rounded(max(routed, default=None)),
+            rounded(min(answered, default=None)),
+            rounded(max(stops, default=None)),
             round(longest, 3),
             delay,
             delay and delay + _with_margin(max([longest, *stops])),
@@ -222,7 +223,3 @@ class Advice:
         summary = f"{count_of(len(lost), 'request')} failed after a new pod counted as Ready."
         why = [f"{self._container.name} has no readiness probe, so it is Ready as soon as it has been started."]
         yield self._finding(self.rules[Cause.EARLY_ROUTING], lost, summary, why, fix)
-
-
-def _rounded(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds, 3)

@@ -14,15 +14,15 @@ from podwright.results.drill import DrillResult, Measured, Rehearsal
 _MOST_WINDOWS = 20
 
 
-def rehearsal_json(rehearsal: Rehearsal, *, performed: bool = False) -> str:
+def rehearsal_json(rehearsal: Rehearsal) -> str:
     fields = {"object": str(rehearsal.object), "action": rehearsal.action, "steps": rehearsal.steps}
-    return render_json(fields | {"performed": performed})
+    return render_json(fields | {"performed": rehearsal.performed})
 
 
-def rehearsal_text(rehearsal: Rehearsal, terminal: Terminal, *, performed: bool = False) -> str:
+def rehearsal_text(rehearsal: Rehearsal, terminal: Terminal) -> str:
     if not rehearsal.steps:
         return plain(f"No drill has left anything to restore on {rehearsal.object}.")
-    if performed:
+    if rehearsal.performed:
         return "\n".join(map(plain, rehearsal.steps))
     steps = (line for n, step in enumerate(rehearsal.steps, 1) for line in terminal.wrap(step, 5, f"{n}."))
     heading = f"A drill of {terminal.paint(str(rehearsal.object), 'bold')} would:"

@@ -1,9 +1,10 @@
 """What came of a plan, as progress lines, as text and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from podwright.model.words import count_of
 from podwright.report.json_output import render_json
 from podwright.report.plan import move_fields, plan_fields, plan_text
 from podwright.report.terminal import Terminal, plain
@@ -15,6 +16,12 @@ _MARGIN = 15
 def progress_line(news: Step | Outcome) -> str:
     text = news.text if isinstance(news, Step) else f"{news.result}: {news.detail}"
     return plain(f"{news.move.pod.namespace}/{news.move.pod.name}: {text}")
+
+
+def progress_status(under_way: Sequence[Step], ended: int) -> str:
+    """`under_way` has the latest step of each move, the stalest first."""
+    counts = f"{count_of(ended, 'move')} ended, {len(under_way):,} under way"
+    return f"{counts}; {progress_line(under_way[0])}" if under_way else counts
 
 
 def execution_json(execution: Execution) -> str:

@@ -14,6 +14,7 @@ from podwright.report.terminal import Terminal, plain
 from podwright.report.timeline import timeline_json, timeline_lines
 from podwright.results.findings import CheckResult
 from podwright.results.simulation import Outcome, Requests, Sample, Simulation, WorkloadEnd
+from podwright.results.timeline import rounded
 
 _MARGIN = 12
 _COLOURS = {Outcome.SETTLED: "green", Outcome.STALLED: "yellow", Outcome.LOOPING: "red"}
@@ -26,8 +27,8 @@ def simulation_json(result: Simulation) -> str:
     return render_json(
         {
             "outcome": result.outcome,
-            "settled_after": _rounded(result.settled_after),
-            "seconds": _rounded(result.seconds),
+            "settled_after": rounded(result.settled_after),
+            "seconds": rounded(result.seconds),
             "seed": result.seed,
             "workloads": {str(ref): _workload_json(end) for ref, end in result.workloads.items()},
             "requests": _requests_json(result.requests),
@@ -42,7 +43,7 @@ def simulation_json(result: Simulation) -> str:
 
 def _workload_json(end: WorkloadEnd) -> dict[str, Any]:
     return msgspec.structs.asdict(end) | {
-        "settled_after": _rounded(end.settled_after),
+        "settled_after": rounded(end.settled_after),
         "requests": _requests_json(end.requests),
         "replicas": [sample._replace(seconds=round(sample.seconds, 3))._asdict() for sample in end.replicas],
     }
@@ -51,10 +52,6 @@ def _workload_json(end: WorkloadEnd) -> dict[str, Any]:
 def _requests_json(requests: Requests) -> dict[str, Any]:
     counts = {"sent": requests.sent, "ok": requests.sent - requests.failed, "failed": requests.failed}
     return counts | {"by_error": requests.by_error, "estimate": True}
-
-
-def _rounded(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds, 3)
 
 
 def simulation_text(result: Simulation, terminal: Terminal) -> str:

@@ -10,6 +10,7 @@ from podwright.report.json_output import render_json
 from podwright.report.terminal import Terminal
 from podwright.report.timeline import timeline_json, timeline_lines
 from podwright.results.findings import CheckResult
+from podwright.results.timeline import rounded
 from podwright.results.tryout import ServerStop, Tryout
 
 _MARGIN = 12
@@ -24,12 +25,12 @@ def tryout_json(result: Tryout) -> str:
             "container": result.container,
             "command": result.command,
             "pid1": result.pid1,
-            "startup_seconds": _rounded(result.startup_seconds),
-            "ready_seconds": _rounded(result.ready_seconds),
+            "startup_seconds": rounded(result.startup_seconds),
+            "ready_seconds": rounded(result.ready_seconds),
             "restarts": result.restarts,
             "stop_signal": result.stop_signal,
-            "stop_seconds": _rounded(result.stop_seconds),
-            "stop_needs_seconds": _rounded(result.stop_needs_seconds),
+            "stop_seconds": rounded(result.stop_seconds),
+            "stop_needs_seconds": rounded(result.stop_needs_seconds),
             "stopped_by": result.stopped_by,
             "exit_code": result.exit_code,
             "signal_reached_server": result.signal_reached_server,
@@ -114,7 +115,3 @@ def _requests(result: Tryout) -> str:
         return "none sent; with --path, a command that comes up gets some during its stop"
     errors = ", ".join(f"{count:,} {error}" for error, count in requests.by_error.items())
     return f"{requests.failed:,} of {requests.sent:,} failed" + (f": {errors}" if errors else "")
-
-
-def _rounded(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds, 3)

@@ -23,6 +23,8 @@ class Rehearsal(msgspec.Struct, frozen=True):
     object: Ref
     action: Action | None
     steps: list[str]
+    performed: bool = False
+    """Whether it is what `--restore --yes` did."""
 
 
 class Requests(msgspec.Struct, frozen=True):

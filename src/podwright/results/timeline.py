@@ -21,3 +21,8 @@ Timeline = list[Moment]
 def in_order(moments: Iterable[Moment]) -> Timeline:
     """Moments of the same instant keep their order."""
     return sorted(moments, key=lambda moment: moment.seconds)
+
+
+def rounded(seconds: float | None) -> float | None:
+    """To the millisecond, as results give times."""
+    return None if seconds is None else round(seconds, 3)
