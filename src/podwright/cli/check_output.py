@@ -6,8 +6,8 @@ import click
 
 from podwright.checks.catalogue import all_rules
 from podwright.cli.console import complain, emit, format_option, say
-from podwright.cli.inputs import unread_input
 from podwright.cli.option_groups import option_group
+from podwright.cli.unread import unread_input
 from podwright.model.words import count_of
 from podwright.report.check import check_json, check_text
 from podwright.results.baseline import Baseline, baseline_of, without
@@ -79,7 +79,7 @@ def _refuse_other_work() -> None:
 report_options = option_group(
     "reporting",
     Reporting,
-    format_option("text", "json", "sarif", "github"),
+    format_option("text", "json", "html", "sarif", "github"),
     click.option("--notes", is_flag=True, help="Also show notes, and the checks that the input can't decide."),
     click.option("--baseline", metavar="FILE", help="Accept the findings that this file lists."),
     click.option("--write-baseline", metavar="FILE", help="Record today's findings in this file, as accepted."),

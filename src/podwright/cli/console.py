@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from podwright.cli.progress import status_cleared
+from podwright.cli.progress import Progress, status_cleared
+from podwright.cli.unread import unread_input
 from podwright.report.terminal import Terminal, plain
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,12 +25,19 @@ def format_option(*formats: str) -> Callable[[F], F]:
 
 def output_option(command: F) -> F:
     """For a command whose result goes to `emit`."""
-    return format_option("text", "json")(command)
+    return format_option("text", "json", "html")(command)
 
 
 def emit(result: R, output: str, as_text: Callable[[R, Terminal], str], as_json: Callable[[R], str]) -> None:
     """Prints a result in the format that -o chose."""
-    rendered = as_json(result) if output == "json" else as_text(result, terminal())
+    if output == "html":
+        from podwright.report.html.page import html_page
+
+        command = click.get_current_context().command_path.partition(" ")[2]
+        with Progress("Drawing the page"):
+            rendered = html_page(result, command, unread=[str(error) for error in unread_input()])
+    else:
+        rendered = as_json(result) if output == "json" else as_text(result, terminal())
     with status_cleared():
         click.echo(rendered)
 

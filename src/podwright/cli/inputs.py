@@ -10,15 +10,14 @@ import click
 from podwright.cli.console import warn
 from podwright.cli.option_groups import option_group
 from podwright.cli.progress import Progress
+from podwright.cli.unread import note_unread
 from podwright.cluster.access import Target
 from podwright.manifests.files import STDIN, display_name
 from podwright.manifests.reader import Reading, read_files
-from podwright.model.errors import InputError, PodwrightError
+from podwright.model.errors import PodwrightError
 from podwright.model.kinds import kind_named
 from podwright.model.words import some_of
 from podwright.model.workload import Workload
-
-_UNREAD = "podwright.unread"
 
 cluster_options = option_group(
     "target",
@@ -60,15 +59,8 @@ def read_paths(paths: Sequence[str], namespace: str) -> Reading:
     typed_in = STDIN in paths and sys.stdin.isatty()
     with contextlib.nullcontext() if typed_in else Progress(f"Reading {some_of(map(display_name, paths))}"):
         reading = read_files(paths, namespace)
-    if context := click.get_current_context(silent=True):
-        context.meta[_UNREAD] = reading.errors
+    note_unread(reading.errors)
     return reading
-
-
-def unread_input() -> list[InputError]:
-    """What this run's latest reading of files had to leave out."""
-    context = click.get_current_context(silent=True)
-    return list(context.meta.get(_UNREAD, ())) if context else []
 
 
 def names_object(word: str) -> bool:

@@ -197,7 +197,7 @@ def apply(file: str, run: _Run) -> None:
     run.play(Script(scenario, manifests={file: manifest}), snapshot)
 
 
-@command.command("run", epilog=_examples("run scenario.yaml", "run scenario.yaml -f cluster.json"))
+@command.command("run", epilog=_examples("run scenario.yaml", "run scenario.yaml -f cluster.json -o html > run.html"))
 @click.argument("file", metavar="SCENARIO")
 @_run_options
 def run_scenario(file: str, run: _Run) -> None:

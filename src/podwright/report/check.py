@@ -19,7 +19,7 @@ _STALL = "rollout-stalled"
 
 
 def check_json(result: CheckResult) -> str:
-    counts = Counter(finding.severity for finding in result.findings if not finding.caused_by)
+    counts = _counts(result)
     return render_json(
         {
             "findings": [finding_json(finding) for finding in result.findings],
@@ -115,20 +115,33 @@ def _fix_lines(label: str, fix: Fix, terminal: Terminal) -> Iterator[str]:
         yield " " * (_MARGIN + 2) + terminal.paint(command, "green")  # Unwrapped, to be pasted.
 
 
-def _skipped_lines(entries: list[Skipped], terminal: Terminal) -> Iterator[str]:
+def grouped_skips(entries: list[Skipped]) -> dict[tuple[str | None, str], list[str]]:
+    """The objects, by rule and reason."""
     grouped: dict[tuple[str | None, str], list[str]] = defaultdict(list)
     for skipped in entries:
         grouped[skipped.rule, skipped.reason] += [str(skipped.object)] if skipped.object else []
+    return grouped
+
+
+def _skipped_lines(entries: list[Skipped], terminal: Terminal) -> Iterator[str]:
     yield terminal.paint("skipped", "dim")
-    for (rule, reason), objects in grouped.items():
+    for (rule, reason), objects in grouped_skips(entries).items():
         subject = " on ".join(filter(None, (rule, some_of(objects))))
         yield from terminal.wrap(f"{subject}: {reason}" if subject else reason, 4, "-")
 
 
-def check_total(result: CheckResult, *, notes: bool) -> str:
-    counts = Counter(finding.severity for finding in result.findings if not finding.caused_by)
+def _counts(result: CheckResult) -> Counter[Severity]:
+    return Counter(finding.severity for finding in result.findings if not finding.caused_by)
+
+
+def check_verdict(result: CheckResult) -> str:
+    counts = _counts(result)
     trouble = [count_of(counts[level], level) for level in (Severity.ERROR, Severity.WARNING) if counts[level]]
-    line = f"{' and '.join(trouble) or 'No errors or warnings'} in {count_of(result.workloads, 'workload')}."
+    return f"{' and '.join(trouble) or 'No errors or warnings'} in {count_of(result.workloads, 'workload')}."
+
+
+def check_total(result: CheckResult, *, notes: bool) -> str:
+    counts, line = _counts(result), check_verdict(result)
     extras = [count_of(counts[Severity.NOTE], "note")] if counts[Severity.NOTE] else []
     if unjudged := sum(1 for skipped in result.skipped if skipped.rule):
         extras.append(count_of(unjudged, "skipped check"))

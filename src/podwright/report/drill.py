@@ -45,15 +45,15 @@ def drill_text(result: DrillResult, terminal: Terminal) -> str:
         list(_phase_lines(result, terminal)),
         list(timeline_lines(result.timeline, terminal, alarming=("failures",))),
         list(_window_lines(result, terminal)),
-        list(_measured_lines(result.measured, terminal)),
+        [line for label, text in measured_rows(result.measured) for line in terminal.wrap(text, 12, label)],
         *(list(finding_lines(finding, [], terminal)) for finding in result.findings),
-        [line for note in _notes(result) for line in terminal.wrap(note, 8, "Note")],
-        [_verdict(result, terminal)],
+        [line for note in drill_notes(result) for line in terminal.wrap(note, 8, "Note")],
+        [drill_verdict(result, terminal)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _counts(counts: Mapping[str, int]) -> str:
+def listed_counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items())
 
 
@@ -63,7 +63,7 @@ def _phase_lines(result: DrillResult, terminal: Terminal) -> Iterator[str]:
         requests, latency = phase.requests, phase.latency_ms
         p50, p90, p99, most = (f"{ms:,.1f}" for ms in msgspec.structs.astuple(latency)) if latency else "----"
         counts = f"{requests.sent:,}", f"{requests.failed:,}", f"{phase.served_per_second:,.1f}"
-        rows.append((phase.mode, phase.phase, *counts, p50, p90, p99, most, _counts(requests.by_error)))
+        rows.append((phase.mode, phase.phase, *counts, p50, p90, p99, most, listed_counts(requests.by_error)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (
@@ -75,13 +75,13 @@ def _phase_lines(result: DrillResult, terminal: Terminal) -> Iterator[str]:
 
 def _window_lines(result: DrillResult, terminal: Terminal) -> Iterator[str]:
     for index, window in enumerate(result.failure_windows[:_MOST_WINDOWS]):
-        text = f"{window.start:.2f} to {window.end:.2f} s: {_counts(window.by_error)}; {window.cause}"
+        text = f"{window.start:.2f} to {window.end:.2f} s: {listed_counts(window.by_error)}; {window.cause}"
         yield from terminal.wrap(text + (f" ({window.rule})" if window.rule else ""), 12, "" if index else "Lost")
     if (more := len(result.failure_windows) - _MOST_WINDOWS) > 0:
         yield from terminal.wrap(f"and {count_of(more, 'more window')}; -o json has them all", 12)
 
 
-def _measured_lines(measured: Measured, terminal: Terminal) -> Iterator[str]:
+def measured_rows(measured: Measured) -> Iterator[tuple[str, str]]:
     times = {
         "the proxy lags by up to {}": measured.proxy_lag,
         "requests reached a deleted pod for {}": measured.routed_after_delete,
@@ -89,15 +89,12 @@ def _measured_lines(measured: Measured, terminal: Terminal) -> Iterator[str]:
         "stopping took {}": measured.stop_seconds,
     }
     if seen := [text.format(duration(seconds)) for text, seconds in times.items() if seconds is not None]:
-        yield from terminal.wrap(f"{'; '.join(seen)}.", 12, "Measured")
-    if measured.prestop_seconds:
-        fit = (
-            f"a preStop delay of {measured.prestop_seconds} s, in a grace period of {measured.grace_seconds} s or more."
-        )
-        yield from terminal.wrap(fit, 12, "Fits")
+        yield "Measured", f"{'; '.join(seen)}."
+    if delay := measured.prestop_seconds:
+        yield "Fits", f"a preStop delay of {delay} s, in a grace period of {measured.grace_seconds} s or more."
 
 
-def _notes(result: DrillResult) -> Iterator[str]:
+def drill_notes(result: DrillResult) -> Iterator[str]:
     if slow := result.requests.slow_connects:
         yield f"{count_of(slow, 'connection')} took 1 s or more to open, as happens when a SYN is lost and sent again."
     if (pace := result.generator).fell_behind:
@@ -109,7 +106,7 @@ def _notes(result: DrillResult) -> Iterator[str]:
     yield from result.notes
 
 
-def _verdict(result: DrillResult, terminal: Terminal) -> str:
+def drill_verdict(result: DrillResult, terminal: Terminal) -> str:
     requests, settled = result.requests, result.settled_after
     modes = ", ".join(f"{mode}: {each.failed:,} of {each.sent:,}" for mode, each in result.by_mode.items())
     lost = f"Lost {requests.failed:,} of {count_of(requests.sent, 'request')}"

@@ -42,7 +42,7 @@ def _pod_json(pod: PodFit) -> dict[str, Any]:
 
 
 def _pod_lines(pod: PodFit, terminal: Terminal) -> Iterator[str]:
-    yield f"{terminal.paint(str(pod.object), 'bold')}  {terminal.paint(*_headline(pod))}"
+    yield f"{terminal.paint(str(pod.object), 'bold')}  {terminal.paint(*headline(pod))}"
     requests = ", ".join(f"{name} {format_amount(name, amount)}" for name, amount in sorted(pod.requests.items()))
     yield from terminal.wrap(requests or "nothing", _MARGIN, "Requests")
     for label, lines in (("Unknown", [pod.unknown] if pod.unknown else []), ("Refused", pod.refused)):
@@ -51,14 +51,14 @@ def _pod_lines(pod: PodFit, terminal: Terminal) -> Iterator[str]:
     if pod.feasible:
         yield from terminal.wrap(some_of(pod.likely, 5), _MARGIN, "Likely")
         if pod.room is not None:
-            yield from terminal.wrap(_room(pod, pod.room), _MARGIN, "Room")
+            yield from terminal.wrap(room_words(pod, pod.room), _MARGIN, "Room")
     if pod.assumptions:
         yield from terminal.wrap("; ".join(pod.assumptions), _MARGIN, "Assumes")
     if pod.obstacles:
         yield from _table(pod, terminal)
 
 
-def _headline(pod: PodFit) -> tuple[str, str]:
+def headline(pod: PodFit) -> tuple[str, str]:
     nodes = count_of(len(pod.feasible) + len(pod.rejected), "node")
     if pod.unknown:
         return "can't be judged", "yellow"
@@ -69,7 +69,7 @@ def _headline(pod: PodFit) -> tuple[str, str]:
     return f"fits on {len(pod.feasible):,} of {nodes}", "green"
 
 
-def _room(pod: PodFit, room: int) -> str:
+def room_words(pod: PodFit, room: int) -> str:
     text = f"{'' if pod.room_is_exact else 'about '}{count_of(room, 'more pod')}, limited by {pod.runs_out_first}"
     return f"{text}; the workload wants {pod.missing:,} more" if pod.missing and pod.missing > room else text
 

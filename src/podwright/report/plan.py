@@ -79,7 +79,7 @@ def _table(rows: Sequence[Sequence[str]], terminal: Terminal) -> list[str]:
 def _moves(moves: Sequence[Move], terminal: Terminal) -> Iterator[str]:
     if not moves:
         return
-    rows = [(f"{m.pod.namespace}/{m.pod.name}", m.source, _destination(m), m.way, m.strategy) for m in moves]
+    rows = [(f"{m.pod.namespace}/{m.pod.name}", m.source, destination(m), m.way, m.strategy) for m in moves]
     header, *lines = _table([("Move", "From", "To", "Way", "Strategy"), *rows], terminal)
     yield header
     for move, line in zip(moves, lines, strict=True):
@@ -92,7 +92,7 @@ def _moves(moves: Sequence[Move], terminal: Terminal) -> Iterator[str]:
             yield terminal.paint(f"  {move.workload} has no other Ready pod, and is down meanwhile", "yellow")
 
 
-def _destination(move: Move) -> str:
+def destination(move: Move) -> str:
     if move.landing is Landing.NEEDS_NEW_NODE:
         return "(a new node)"
     return some_of(move.to, 2).replace(" and ", " or ") or "(not replaced)"
@@ -127,15 +127,19 @@ def _change(before: dict[str, float], after: dict[str, float], resource: str) ->
     return old if old == new else f"{old} -> {new}"
 
 
-def _refusals(refusals: Sequence[Refusal], terminal: Terminal) -> Iterator[str]:
+def grouped_refusals(refusals: Sequence[Refusal]) -> dict[tuple[str, str, str | None], list[str]]:
+    """The pods, by strategy, reason and remedy."""
     grouped = defaultdict(list)
     for refusal in refusals:
-        grouped[refusal.strategy, refusal.reason, _remedy(refusal)].append(
-            f"{refusal.pod.namespace}/{refusal.pod.name}"
-        )
-    if grouped:
+        key = refusal.strategy, refusal.reason, _remedy(refusal)
+        grouped[key].append(f"{refusal.pod.namespace}/{refusal.pod.name}")
+    return grouped
+
+
+def _refusals(refusals: Sequence[Refusal], terminal: Terminal) -> Iterator[str]:
+    if refusals:
         yield terminal.paint("Not moved", "bold")
-    for (strategy, reason, remedy), pods in grouped.items():
+    for (strategy, reason, remedy), pods in grouped_refusals(refusals).items():
         yield f"{plain(some_of(pods))}  {terminal.paint(strategy, 'dim')}"
         yield from terminal.wrap(reason, 2)
         if remedy:

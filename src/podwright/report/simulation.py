@@ -13,12 +13,12 @@ from podwright.report.json_output import render_json
 from podwright.report.terminal import Terminal, plain
 from podwright.report.timeline import timeline_json, timeline_lines
 from podwright.results.findings import CheckResult
-from podwright.results.simulation import Outcome, Requests, Sample, Simulation, WorkloadEnd
+from podwright.results.simulation import LossWindow, Outcome, Requests, Sample, Simulation, WorkloadEnd
 from podwright.results.timeline import rounded
 
 _MARGIN = 12
 _COLOURS = {Outcome.SETTLED: "green", Outcome.STALLED: "yellow", Outcome.LOOPING: "red"}
-_ALARMING = ("unhealthy", "killed", "rejected", "refused", "unschedulable", "eviction-refused", "deadline-exceeded")
+ALARMING = ("unhealthy", "killed", "rejected", "refused", "unschedulable", "eviction-refused", "deadline-exceeded")
 _ROUTINE = ("created", "scheduled", "gone")
 _SHOWN_OF_A_KIND, _MOST_SHOWN, _COLUMNS = 4, 40, 10
 
@@ -46,6 +46,7 @@ def _workload_json(end: WorkloadEnd) -> dict[str, Any]:
         "settled_after": rounded(end.settled_after),
         "requests": _requests_json(end.requests),
         "replicas": [sample._replace(seconds=round(sample.seconds, 3))._asdict() for sample in end.replicas],
+        "failure_windows": [LossWindow(*(round(n, 3) for n in window))._asdict() for window in end.failure_windows],
     }
 
 
@@ -69,7 +70,7 @@ def simulation_text(result: Simulation, terminal: Terminal) -> str:
             + plain(f"{each.what}: {each.found}" + ("" if each.met else f"; expected {each.expected}"))
             for each in result.expectations
         ],
-        [_verdict(result, terminal)],
+        [simulation_verdict(result, terminal)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -81,7 +82,7 @@ def _moment_lines(result: Simulation, terminal: Terminal) -> Iterator[str]:
         seen[moment.kind] += 1
         if moment.kind not in _ROUTINE and (seen[moment.kind] <= _SHOWN_OF_A_KIND or moment.kind == "settled"):
             shown.append(moment)
-    yield from timeline_lines(shown[:_MOST_SHOWN], terminal, alarming=_ALARMING)
+    yield from timeline_lines(shown[:_MOST_SHOWN], terminal, alarming=ALARMING)
     if hidden := len(result.timeline) + result.omitted_moments - len(shown[:_MOST_SHOWN]):
         yield terminal.paint(f"  and {count_of(hidden, 'other moment')}", "dim")
 
@@ -123,7 +124,7 @@ def _assumption_lines(result: Simulation, terminal: Terminal) -> Iterator[str]:
         yield from terminal.wrap(f"{each.text} [{each.source}]", 4, "-")
 
 
-def _verdict(result: Simulation, terminal: Terminal) -> str:
+def simulation_verdict(result: Simulation, terminal: Terminal) -> str:
     took = result.settled_after
     when = f"after {duration(result.seconds if took is None else took)} of virtual time"
     lost = f"about {count_of(result.requests.failed, 'request')}" if result.requests.failed else "no request"

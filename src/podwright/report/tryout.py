@@ -14,7 +14,7 @@ from podwright.results.timeline import rounded
 from podwright.results.tryout import ServerStop, Tryout
 
 _MARGIN = 12
-_ALARMING = ("unhealthy", "killed", "signal-ignored", "hook-failed", "hook-abandoned", "requests-failed")
+ALARMING = ("unhealthy", "killed", "signal-ignored", "hook-failed", "hook-abandoned", "requests-failed")
 
 
 def tryout_json(result: Tryout) -> str:
@@ -57,15 +57,15 @@ def tryout_text(result: Tryout, terminal: Terminal) -> str:
     heading = f"{terminal.paint(str(result.object), 'bold')}  {terminal.paint(result.container, 'cyan')}"
     blocks = [
         [heading, *terminal.wrap(result.command, 2)],
-        timeline_lines(result.timeline, terminal, alarming=_ALARMING),
+        timeline_lines(result.timeline, terminal, alarming=ALARMING),
         _measured(result, terminal),
         [check_text(CheckResult(result.findings, [], 1), terminal, notes=True)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
-def _measured(result: Tryout, terminal: Terminal) -> Iterator[str]:
-    rows = {
+def tryout_rows(result: Tryout) -> dict[str, list[str]]:
+    return {
         "Start": [_start(result)],
         "Stop": [_stop(result)],
         "Signal": [_server(server) for server in result.servers],
@@ -75,7 +75,10 @@ def _measured(result: Tryout, terminal: Terminal) -> Iterator[str]:
             for s in result.settings
         ],
     }
-    for label, texts in rows.items():
+
+
+def _measured(result: Tryout, terminal: Terminal) -> Iterator[str]:
+    for label, texts in tryout_rows(result).items():
         for index, text in enumerate(texts):
             yield from terminal.wrap(text, _MARGIN, "" if index else label)
     if result.settings_fix and result.settings_fix.command:

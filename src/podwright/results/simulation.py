@@ -39,6 +39,14 @@ class Requests(msgspec.Struct, frozen=True):
         return sum(self.by_error.values())
 
 
+class LossWindow(NamedTuple):
+    """A stretch of time in which requests were lost, and about how many."""
+
+    start: float
+    end: float
+    failed: float
+
+
 class WorkloadEnd(msgspec.Struct, frozen=True, kw_only=True):
     outcome: Outcome
     reason: str
@@ -53,6 +61,7 @@ class WorkloadEnd(msgspec.Struct, frozen=True, kw_only=True):
     nodes: dict[str, int]
     requests: Requests
     replicas: list[Sample]
+    failure_windows: list[LossWindow] = []
 
 
 class Assumption(msgspec.Struct, frozen=True):

@@ -165,4 +165,5 @@ def _end_of(controller: Controller, zero: float) -> WorkloadEnd:
         nodes={node: count for node, count in sorted(crew.on_node.items()) if count},
         requests=crew.traffic.requests(),
         replicas=controller.samples,
+        failure_windows=crew.traffic.windows(zero),
     )

@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from podwright.results.simulation import Requests
+from podwright.results.simulation import LossWindow, Requests
 from podwright.simulate.clock import Clock
 
 View = Literal["absent", "ready", "terminating"]
 """What proxies take a pod for."""
 REFUSED, NO_ENDPOINTS, CUT_SHORT = "refused", "no-endpoints", "cut-short"
+_SAME_WINDOW = 0.1
 
 
 class Route(NamedTuple):
@@ -60,6 +61,7 @@ class Traffic:
     def reset(self) -> None:
         self._since, self._sent = self._clock.now, 0.0
         self._lost = dict.fromkeys((REFUSED, NO_ENDPOINTS, CUT_SHORT), 0.0)
+        self._windows: list[LossWindow] = []
 
     def change(self, old: tuple[View, bool], new: tuple[View, bool]) -> None:
         """Each is the proxies' view of one pod, and whether it does take requests."""
@@ -72,7 +74,7 @@ class Traffic:
         """A pod ends with so many seconds' worth of its requests still open."""
         if self.route and not self.awaits_first_pod:
             pods = self._endpoints["ready", True] + 1
-            self._lost[CUT_SHORT] += seconds * self.rate.at(self._clock.now) / pods
+            self._lose(CUT_SHORT, seconds * self.rate.at(self._clock.now) / pods, self._clock.now)
 
     def accrue(self) -> None:
         since, self._since = self._since, self._clock.now
@@ -84,9 +86,21 @@ class Traffic:
         view: View = "ready" if endpoints["ready", True] or endpoints["ready", False] else "terminating"
         alive, dead = endpoints[view, True], endpoints[view, False]
         if dead:
-            self._lost[REFUSED] += sent * dead / (alive + dead)
+            self._lose(REFUSED, sent * dead / (alive + dead), since)
         elif not alive:
-            self._lost[NO_ENDPOINTS] += sent
+            self._lose(NO_ENDPOINTS, sent, since)
+
+    def _lose(self, error: str, count: float, start: float) -> None:
+        """From `start` until now."""
+        self._lost[error] += count
+        while self._windows and start <= self._windows[-1].end + _SAME_WINDOW:
+            earlier = self._windows.pop()
+            start, count = min(start, earlier.start), count + earlier.failed
+        self._windows.append(LossWindow(start, self._clock.now, count))
+
+    def windows(self, zero: float) -> list[LossWindow]:
+        self.accrue()
+        return [LossWindow(start - zero, end - zero, count) for start, end, count in self._windows if round(count, 3)]
 
     def requests(self) -> Requests:
         self.accrue()

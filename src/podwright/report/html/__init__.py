@@ -1,0 +1,1 @@
+"""Results as self-contained pages. The modules work out the pictures, and the templates draw them."""

@@ -1,0 +1,41 @@
+"""Findings under their causes, and the pages that are mostly findings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from podwright.report.check import check_verdict, grouped_skips
+from podwright.results.baseline import accepted_in
+from podwright.results.causes import Cause, by_cause
+from podwright.results.findings import CheckResult, Finding, Severity
+from podwright.results.sweep import Sweep
+
+
+class Causes(NamedTuple):
+    causes: list[Cause]
+    by_severity: dict[Severity, int]
+    """The gravest first, and none that has no finding."""
+
+
+def findings_view(findings: Sequence[Finding]) -> Causes:
+    causes = sorted(by_cause(findings), key=lambda cause: cause.finding.severity.rank)
+    return Causes(causes, dict(Counter(cause.finding.severity for cause in causes)))
+
+
+def check_view(result: CheckResult) -> dict[str, Any]:
+    found = findings_view(result.findings)
+    by_rule: dict[str, Counter[Severity]] = defaultdict(Counter)
+    for cause in found.causes:
+        by_rule[cause.finding.rule][cause.finding.severity] += 1
+    return {
+        "verdict": check_verdict(result),
+        "found": found,
+        "by_rule": sorted(by_rule.items(), key=lambda row: [-row[1][severity] for severity in Severity]),
+        "most": max((counts.total() for counts in by_rule.values()), default=0),
+        "accepted": accepted_in(result),
+        "skips": grouped_skips(result.skipped),
+    }
+
+
+def sweep_view(sweep: Sweep) -> dict[str, Any]:
+    return {"rejects": sorted(sweep.rejects, key=lambda each: -each.count)}
