@@ -89,7 +89,7 @@ def test_every_form_gives_the_same_object(read, form):
         (MANIFEST.replace("name: web", "labels: {}"), ":1: Deployment: metadata.name is missing"),
         (json.dumps(OBJECT, indent=1)[:-20], "not valid JSON: it is cut short"),
         (gzip.compress(MANIFEST.encode())[:-9], "damaged or cut short"),
-        (b"kind: \xff\xfe", ":1: not UTF-8 text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "it holds binary data"),
         ("replicaCount: 3\n", "no Kubernetes object found"),
         ("", "no Kubernetes object found"),
         ("[" * 5000, "nested"),

@@ -1,16 +1,25 @@
 """Splits a file's text into objects, unwrapping lists."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
-from podwright.manifests.yaml_tree import Mapping, line_of, load_documents
+from podwright.manifests.limits import MIB
+from podwright.manifests.mistakes import syntax_error
+from podwright.manifests.yaml_tree import Mapping, Repeat, line_of, load_documents
 from podwright.model.errors import InputError
+from podwright.results.findings import Skipped
+
+Report = Callable[[InputError | Skipped], None]
 
 _JSON_START = re.compile(rb"\s*[{\[]")
 _BYTE = re.compile(r" \(byte (\d+)\)")
+_NEXT_JSON_DOCUMENT = re.compile(rb'\n(?<![,\[]\n)(?<![,\[]\r\n)(?:\xef\xbb\xbf)?(\{)(?:"|\r?\n[ \t])')
+_LARGEST_FLOW_YAML = 16 * MIB
+"""Beyond this, text that looks like JSON is a damaged dump, which would take minutes to fail as YAML."""
 
 
 class Document(NamedTuple):
@@ -18,6 +27,7 @@ class Document(NamedTuple):
 
     api_version: str
     kind: str
+    """Empty if it has none."""
     line: int
     body: Mapping | msgspec.Raw
 
@@ -31,59 +41,95 @@ class _Envelope(msgspec.Struct, rename="camel"):
 _decode_envelope = msgspec.json.Decoder(_Envelope | list[msgspec.Raw] | str | float | bool | None).decode
 
 
-def split(file: str, data: bytes, take: Callable[[Document], None]) -> bool:
-    """Passes each object to `take`. Returns whether there was anything of Kubernetes', be it an empty list."""
+def split(file: str, data: bytes, take: Callable[[Document], None], report: Report) -> bool:
+    """Passes each object to `take`, and what is wrong with a document to `report`. Returns whether there was a list.
+
+    Raises LimitError.
+    """
     opening = _JSON_START.match(data)
     if not opening:
-        return _split_yaml(file, data, take)
-    try:
-        spans = list(_json_spans(file, data, opening.end() - 1))
-    except InputError as json_error:
-        # As kubectl does, give text that only looks like JSON a second chance as YAML.
-        try:
-            return _split_yaml(file, data, take)
-        except InputError:
-            raise json_error from None
+        return _split_yaml(file, data, take, report)
+    errors: list[InputError] = []
+    spans = list(_json_spans(file, data, opening.end() - 1, errors.append))
+    if errors and _is_yaml_after_all(data):
+        return _split_yaml(file, data, take, report)
+    for error in errors:
+        report(error)
     splitter = _JsonSplitter(data, take)
     for start, end, envelope in spans:
         splitter.visit(start, memoryview(data)[start:end], envelope)
-    return splitter.found
+    return splitter.found_list
+
+
+def _is_yaml_after_all(data: bytes) -> bool:
+    """As kubectl does, give text that only looks like JSON a second chance."""
+    if b"\n---" in data:
+        return True
+    try:
+        return len(data) <= _LARGEST_FLOW_YAML and bool(list(load_documents("", data)))
+    except InputError:
+        return False
 
 
 def _identity(api_version: Any, kind: Any, parent: tuple[str, str]) -> tuple[str, str]:
     """The API leaves `kind` out of a typed list's items."""
+    api_version = api_version if isinstance(api_version, str) else ""
     if not kind:
-        return parent[0], parent[1].removesuffix("List") if parent[1].endswith("List") else ""
-    return api_version if isinstance(api_version, str) else "", kind if isinstance(kind, str) else ""
+        return api_version or parent[0], parent[1].removesuffix("List") if parent[1].endswith("List") else ""
+    return api_version, kind if isinstance(kind, str) else ""
 
 
-def _split_yaml(file: str, data: bytes, take: Callable[[Document], None]) -> bool:
-    found = False
+def _split_yaml(file: str, data: bytes, take: Callable[[Document], None], report: Report) -> bool:
+    found_list = False
 
-    def visit(tree: Any, parent: tuple[str, str] = ("", "")) -> bool:
-        nonlocal found
+    def visit(tree: Any, parent: tuple[str, str] = ("", "")) -> None:
+        nonlocal found_list
         if isinstance(tree, list):
             for item in tree:
                 visit(item, parent)
         if not isinstance(tree, Mapping):
-            return False
+            return
         api_version, kind = _identity(tree.get("apiVersion"), tree.get("kind"), parent)
         if "items" in tree and kind.endswith("List"):
+            found_list = found_list or bool(api_version)
+            if not isinstance(tree["items"], list | None):
+                report(InputError(file, tree.lines["items"], f"{kind}: items: expected a list"))
             visit(tree["items"], (api_version, kind))
-        elif kind:
+        elif "items" in tree and api_version and not kind:
+            # kubectl prints a list's kind after its items.
+            report(InputError(file, tree.line, "this list has no kind, so it may be cut short"))
+        elif kind or api_version:
             take(Document(api_version, kind, tree.line, tree))
-        found = found or bool(kind and api_version)
-        return bool(kind)
 
-    for document in load_documents(file, data, visit):
-        if not visit(document) and isinstance(document, Mapping) and {"apiVersion", "metadata"} <= document.keys():
-            raise InputError(file, document.line, "this object has no kind")
-    return found
+    def take_item(item: Mapping) -> bool:
+        if typed := bool(item.get("kind")):
+            visit(item)
+        return typed
+
+    repeats: list[Repeat] = []
+    for document in load_documents(file, data, take_item, failed=report, repeats=repeats):
+        if repeats and isinstance(document, Mapping) and "kind" in document:
+            _report_repeats(file, repeats, report)
+        visit(document)
+    return found_list
 
 
-def _json_spans(file: str, data: bytes, start: int) -> Iterator[tuple[int, int, Any]]:
+def _report_repeats(file: str, repeats: list[Repeat], report: Report) -> None:
+    identity = [repeat for repeat in repeats if repeat.at_top and repeat.key in ("kind", "metadata")]
+    if len({repeat.key for repeat in identity}) == 2 and any(repeat.differs for repeat in identity):
+        line = min(repeat.line for repeat in repeats if repeat.at_top)
+        report(InputError(file, line, "a second object begins without --- above it; kubectl would drop the first"))
+        return
+    for repeat in repeats:
+        if repeat.differs:
+            report(Skipped(f"{file}:{repeat.line}: {repeat}; as for kubectl, only this one counts"))
+
+
+def _json_spans(
+    file: str, data: bytes, start: int, report: Callable[[InputError], None]
+) -> Iterator[tuple[int, int, Any]]:
     """The documents of a stream such as `{...} {...}`."""
-    view = memoryview(data)
+    view, counted, line = memoryview(data), 0, 1
     while start < len(data):
         end = len(data)
         try:
@@ -96,13 +142,25 @@ def _json_spans(file: str, data: bytes, start: int) -> Iterator[tuple[int, int, 
                 end = start + int(position[1]) - 1
                 envelope = _decode_envelope(view[start:end])
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-            position = _BYTE.search(str(error))
-            line = data.count(b"\n", 0, start + int(position[1]) if position else len(data.rstrip())) + 1
-            cause = "nested too deeply" if isinstance(error, RecursionError) else _BYTE.sub("", str(error))
-            cause = cause.removeprefix("JSON is malformed: ").replace("Input data was truncated", "it is cut short")
-            raise InputError(file, line, f"not valid JSON: {cause}") from None
-        yield start, end, envelope
-        start = end
+            resume = _NEXT_JSON_DOCUMENT.search(data, start)
+            end = resume.start(1) if resume else len(data)
+            counted, line = start, line + data.count(b"\n", counted, start)
+            report(_json_error(file, data, range(start, end), line, error))
+        else:
+            yield start, end, envelope
+        start = end + 3 if data.startswith(codecs.BOM_UTF8, end) else end
+
+
+def _json_error(file: str, data: bytes, span: range, first_line: int, error: Exception) -> InputError:
+    if isinstance(error, RecursionError):
+        return InputError(file, first_line, "not valid JSON: nested too deeply")
+    position = _BYTE.search(str(error))
+    at = min(span.start + int(position[1]), span.stop - 1) if position else span.stop - 1
+    cause = _BYTE.sub("", str(error)).removeprefix("JSON is malformed: ")
+    cause = cause.replace("Input data was truncated", "it is cut short")
+    line = first_line + data.count(b"\n", span.start, at)
+    start = data.rfind(b"\n", 0, at) + 1
+    return syntax_error(file, data[start : start + 1000], line, line, f"not valid JSON: {cause}")
 
 
 class _JsonSplitter:
@@ -111,7 +169,7 @@ class _JsonSplitter:
     def __init__(self, data: bytes, take: Callable[[Document], None]) -> None:
         self._data, self._take = data, take
         self._position, self._line = 0, 1
-        self.found = False
+        self.found_list = False
 
     def visit(self, start: int, text: Any, envelope: Any, parent: tuple[str, str] = ("", "")) -> None:
         if isinstance(envelope, list):
@@ -119,11 +177,11 @@ class _JsonSplitter:
         if not isinstance(envelope, _Envelope):
             return
         api_version, kind = _identity(envelope.api_version, envelope.kind, parent)
-        self.found = self.found or bool(kind and api_version)
         if envelope.items is not False and (kind.endswith("List") or not kind):
+            self.found_list = self.found_list or bool(kind and api_version)
             if isinstance(envelope.items, list):
                 self._visit_items(start + 1, envelope.items, (api_version, kind))
-        elif kind:
+        elif kind or api_version:
             self._line += self._data.count(b"\n", self._position, start)
             self._position = start
             self._take(Document(api_version, kind, self._line, msgspec.Raw(text)))

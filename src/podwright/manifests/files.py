@@ -1,69 +1,127 @@
-"""Finds input files, and reads each as UTF-8 whatever it was saved as."""
+"""Reads a file, a pipe or standard input as UTF-8, whatever it was saved as."""
 
 import codecs
 import gzip
 import io
+import json
 import os
+import stat
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
+from podwright.manifests.limits import (
+    MAX_BYTES_BEFORE_OBJECT,
+    MAX_FILE_BYTES,
+    MAX_GZIP_RATIO,
+    MAX_SMALL_FILE_BYTES,
+    MIB,
+    LimitError,
+)
 from podwright.model.errors import InputError
 
 STDIN = "-"
-MAX_GZIP_RATIO = 1000
-"""A dump of near-identical pods packs about 50 times; zeros pack 1,030 times."""
-MAX_UNPACKED_BYTES = 8 * 1024**3
-_SUFFIXES = tuple(suffix + packed for suffix in (".yaml", ".yml", ".json") for packed in ("", ".gz"))
-_CHUNK = 16 * 1024**2
+OUT_OF_MEMORY = "too large for the memory that this process may use"
+_GZIP = b"\x1f\x8b"
+_FREELY_UNPACKED = 64 * MIB
+_NOT_TEXT = "not YAML or JSON text: it holds binary data"
 
 
 def display_name(path: str) -> str:
     return "<stdin>" if path == STDIN else path
 
 
-def files_under(folder: str) -> list[str]:
-    """The YAML and JSON files at any depth, in a stable order, leaving out hidden folders."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(error.filename, None, _cause(error))
-
-    found: list[str] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        found += (str(Path(parent, name)) for name in sorted(names) if name.lower().endswith(_SUFFIXES))
-    return found
-
-
-def read_utf8(path: str) -> bytes:
-    name = display_name(path)
-    try:
-        data = sys.stdin.buffer.read() if path == STDIN else Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(name, None, _cause(error)) from None
-    if data.startswith(b"\x1f\x8b"):
-        data = _unpack(name, data)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        try:
-            return data.decode("utf-16").encode()
-        except UnicodeDecodeError:
-            raise InputError(name, None, "starts as UTF-16 text, but is damaged or cut short") from None
-    return data.removeprefix(codecs.BOM_UTF8)
-
-
-def _unpack(name: str, packed: bytes) -> bytes:
-    limit = min(MAX_UNPACKED_BYTES, max(_CHUNK, len(packed) * MAX_GZIP_RATIO))
-    unpacked = io.BytesIO()
-    try:
-        with gzip.open(io.BytesIO(packed)) as stream:
-            while chunk := stream.read(_CHUNK):
-                unpacked.write(chunk)
-                if unpacked.tell() > limit:
-                    raise InputError(name, None, f"unpacks to more than {limit // 1024**2} MiB, the limit for its size")
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(name, None, f"the gzip data is damaged or cut short ({error})") from None
-    return unpacked.getvalue()
-
-
-def _cause(error: OSError) -> str:
+def cause_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
+
+
+def read_small(path: str) -> bytes:
+    """For a policy, a scenario or settings. Raises InputError."""
+    return read_utf8(path, MAX_SMALL_FILE_BYTES)
+
+
+def read_utf8(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Raises InputError."""
+    name = display_name(path)
+    if path == STDIN and sys.stdin is None:
+        raise InputError(name, None, "standard input is closed")
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as stream:
+            if path != STDIN and stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode) and status.st_size > limit:
+                raise _too_large(name, limit)
+            return _gather(name, _as_utf8(name, _unpacked(name, stream)), limit)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(name, None, f"the gzip data is damaged or cut short ({error})") from None
+    except OSError as error:
+        raise InputError(name, None, cause_of(error)) from None
+    except ValueError:
+        raise InputError(name, None, "not a possible file name") from None
+    except MemoryError:
+        pass  # Leaving the handler lets go of what was read.
+    raise LimitError(name, None, OUT_OF_MEMORY)
+
+
+class _Counted:
+    """A stream whose head has been looked at already, and which knows how much of it was read."""
+
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
+        self._head, self._rest, self.count = io.BytesIO(head), rest, 0
+
+    def read(self, size: int = MIB) -> bytes:
+        chunk = self._head.read(size) or self._rest.read(size)
+        self.count += len(chunk)
+        return chunk
+
+
+def _unpacked(name: str, stream: BinaryIO) -> Iterator[bytes]:
+    head = stream.read(MIB)
+    if not head.startswith(_GZIP):
+        yield head
+        # A short read was the end. Asking again would make a terminal wait for a second Ctrl-D.
+        while len(head) == MIB:
+            yield (head := stream.read(MIB))
+        return
+    packed, size = _Counted(head, stream), 0
+    with gzip.GzipFile(fileobj=packed, mode="rb") as unpacking:  # type: ignore[call-overload]
+        while chunk := unpacking.read(MIB):
+            size += len(chunk)
+            if size > max(_FREELY_UNPACKED, packed.count * MAX_GZIP_RATIO):
+                raise LimitError(name, None, f"unpacks to more than {MAX_GZIP_RATIO} times its size, the limit")
+            yield chunk
+
+
+def _as_utf8(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    head = next(chunks, b"")
+    encoding = json.detect_encoding(head)
+    if b"\0" in head[:512].decode(encoding, "ignore").encode():
+        raise InputError(name, None, _NOT_TEXT)
+    if encoding.startswith("utf-8"):
+        yield head.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+        return
+    decode = codecs.getincrementaldecoder(encoding)().decode
+    try:
+        yield decode(head).encode()
+        yield from (decode(chunk).encode() for chunk in chunks)
+        decode(b"", True)
+    except UnicodeError:
+        raise InputError(name, None, f"starts as {encoding[:6].upper()} text, but is damaged or cut short") from None
+
+
+def _gather(name: str, chunks: Iterator[bytes], limit: int) -> bytes:
+    text, promising = io.BytesIO(), False
+    for chunk in chunks:
+        text.write(chunk)
+        promising = promising or b"metadata" in chunk
+        if text.tell() > limit:
+            raise _too_large(name, limit)
+        if text.tell() > MAX_BYTES_BEFORE_OBJECT and not promising:
+            raise LimitError(name, None, f"no Kubernetes object in its first {MAX_BYTES_BEFORE_OBJECT // MIB} MiB")
+    return text.getvalue()
+
+
+def _too_large(name: str, limit: int) -> LimitError:
+    return LimitError(name, None, f"larger than {limit // MIB:,} MiB, the limit")

@@ -1,0 +1,65 @@
+"""What usually lies behind text that doesn't parse."""
+
+import re
+
+from podwright.model.errors import InputError
+
+_TEMPLATE = re.compile(
+    rb"\{\{-? *(?:[.$/(]|(?:if|range|with|end|include|template|define|toYaml|tpl|required|default|printf)\b)"
+    rb"|\{\{ *[a-z_][\w.]* *(?:\}\}|\|)|\{%-? *(?:if|for|set|include|raw)\b"
+)
+_PROMPT = re.compile(
+    r"\s*(?:(?:[$%>❯➜λ»]|PS [^\n]*>|[A-Z]:\\[^\n]*>|(?:\(\S+\) )?\[?[\w.-]+@[\w.-]+(?!: )[^\n]*[$#%>])(?: |$|\w)"  # noqa: RUF001
+    r"|(?:[^:#\n]*(?:[$%>] |:[~/]\S*[$#] )?)(?:kubectl|k|oc|helm|kustomize|cat) )"
+)
+_LONGEST_PROMPT = 400
+NO_BREAK_SPACE = "the line is indented with no-break spaces, as text from a web page can be; use plain spaces"
+
+
+class TemplateError(InputError):
+    def __init__(self, file: str, line: int) -> None:
+        super().__init__(file, line, "an unrendered template; name its chart's folder, or pipe in the rendered text")
+
+
+def syntax_error(file: str, text: bytes, first_line: int, line: int, cause: str) -> InputError:
+    """`text` begins at `first_line` of the file, and the parser gave up at `line`."""
+    lines = text.split(b"\n", line - first_line + 1)[: line - first_line + 1]
+    for number, words in enumerate(lines, first_line):
+        if b"{" in words and not words.lstrip().startswith(b"#") and _is_action(words, last=number == line):
+            return TemplateError(file, number)
+    opening = next(((n, words) for n, words in enumerate(lines, first_line) if words.strip()), (line, b""))
+    # A stray last line is noticed only when the text ends.
+    closing = [(n, words) for n, words in enumerate(lines[-3:], first_line + max(len(lines) - 3, 0)) if words.strip()]
+    for number, words in (opening, *closing):
+        if words.startswith(b"```"):
+            return InputError(file, number, "a Markdown code fence is not part of the file; delete that line")
+        if not words.startswith((b" ", b"-", b"{", b'"')) and _PROMPT.match(_decoded(words)):
+            return InputError(file, number, "a shell command or prompt was pasted with the text; delete that line")
+    if cause.startswith("not valid YAML"):
+        if re.match(rb" *\t", lines[-1]):
+            cause = "not valid YAML: the line is indented with a tab; use spaces"
+        elif lines[-1].lstrip(b" ").startswith("\xa0".encode()):
+            cause = NO_BREAK_SPACE
+        elif "<document start>" in cause and any(words.rstrip() == b"..." for words in lines):
+            cause = "a document after ... needs --- above it; kubectl would pass over it"
+    for number, words in closing:
+        if re.match(rb"(?:<{7}|>{7}) ", words):
+            return InputError(file, number, "an unresolved merge conflict")
+    return InputError(file, line, cause)
+
+
+def is_foreign(text: bytes, error: object) -> bool:
+    """Whether a file that doesn't parse is another tool's: an Ansible template, or JSON with comments."""
+    if b"apiVersion" in text or re.search(rb'^kind:|"kind"', text, re.M):
+        return False
+    return isinstance(error, TemplateError) or re.search(rb'^[ \t]*/[/*]|[,{\["][ \t]+/[/*]', text, re.M) is not None
+
+
+def _is_action(line: bytes, *, last: bool) -> bool:
+    """Alert rules and dashboards hold `{{ ... }}` as text, so earlier lines count only where it begins a value."""
+    action = _TEMPLATE.search(line[:_LONGEST_PROMPT])
+    return action is not None and (last or re.fullmatch(rb"[ -]*(?:[\w./-]+: +)?", line[: action.start()]) is not None)
+
+
+def _decoded(line: bytes) -> str:
+    return line[:_LONGEST_PROMPT].decode(errors="replace").rstrip()
