@@ -45,8 +45,8 @@ class Browser:
 
     def each(self, selector, expression="e.textContent"):
         """For the visible elements `e` that the selector matches."""
-        script = f"return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility()).map(e => {expression})"
-        return self.driver.execute_script(script, selector)
+        visible = "[...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
+        return self.driver.execute_script(f"return {visible}.map(e => {expression})", selector)
 
     def complaints(self):
         """What the console got since the last call: script errors, bad SVG, and whatever the page's policy blocked."""

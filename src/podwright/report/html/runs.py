@@ -69,12 +69,15 @@ def simulation_view(result: Simulation) -> dict[str, Any]:
     axis = TimeAxis.around(_end_of_interest(result))
     windows = [window for ref, end in result.workloads.items() for window in _windows(ref, end)]
     if result.omitted_moments or len({moment.subject for moment in timeline}) > _MOST_LANES:
-        chart = by_kind(axis, timeline, windows, simulation.ALARMING)
+        # The moments that were kept may all lie in the run's first second.
+        kept = TimeAxis.around(*(moment.seconds for moment in timeline), *(w.end or w.start for w in windows))
+        chart = by_kind(kept, timeline, windows, simulation.ALARMING)
     else:
         chart = by_subject(axis, timeline, windows, _SIMULATION_STATES, simulation.ALARMING, at_first=PENDING)
     return {
         "verdict": simulation.simulation_verdict(result, Terminal()),
         "chart": chart,
+        "axis": axis,
         "alarming": simulation.ALARMING,
         "workloads": [_workload_view(ref, end, axis) for ref, end in result.workloads.items()],
         "listed_counts": listed_counts,
