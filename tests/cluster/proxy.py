@@ -30,9 +30,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.take_fault(self.path)(self)
+        self.server.handle(self)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def do_CONNECT(self) -> None:
         """Whatever the name, the tunnel leads to the lab."""
@@ -50,6 +50,8 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.closing(connection):
             connection.request(self.command, self.path, self.body or None, dict(self.headers))
             response = connection.getresponse()
+            if self.command != "GET" and response.status != 401:
+                self.server.writes.append(f"{self.command} {self.path}")
             kept = ("Content-Type", "Content-Encoding", "Date")
             return response.status, {k: v for k, v in response.getheaders() if k in kept}, response.read()
 
@@ -98,6 +100,8 @@ class Proxy(ThreadingHTTPServer):
         self.lab, self.seen, self.stopping = lab, list[Seen](), threading.Event()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.upstream_tls = ssl.create_default_context(cafile=lab.certificate)
+        self.writes: list[str] = []
+        """Those that the API server let in."""
         self._faults: dict[str, list[Fault]] = {}
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -107,6 +111,9 @@ class Proxy(ThreadingHTTPServer):
     def inject(self, part_of_path: str, *faults: Fault) -> None:
         """The next requests whose path has this text get these, one each."""
         self._faults[part_of_path] = list(faults)
+
+    def handle(self, handler: Handler) -> None:
+        self.take_fault(handler.path)(handler)
 
     def take_fault(self, path: str) -> Fault:
         return next((faults.pop(0) for part, faults in self._faults.items() if part in path and faults), forward)

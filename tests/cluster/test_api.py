@@ -83,7 +83,7 @@ def test_a_page_that_keeps_failing_gives_an_error_and_no_partial_list(connect, p
         names(connect(), path)
 
 
-@pytest.mark.parametrize(("fault", "message"), [(stall, "no answer in 0.2 s"), (trickle, "took over 2 s")])
+@pytest.mark.parametrize(("fault", "message"), [(stall, "no answer in 0.2 s"), (trickle, "too slowly")])
 def test_a_server_that_never_finishes_is_given_up_on(connect, proxy, path, fault, message):
     proxy.inject(path, *[fault] * 20)
     with pytest.raises(PodwrightError, match=message):

@@ -1,4 +1,4 @@
-"""The Kubernetes API. `Api.request` is the one place that retries."""
+"""The Kubernetes API. `Api._persist` is the one place that retries."""
 
 import contextlib
 import itertools
@@ -6,12 +6,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
 
-from podwright.cluster.credentials import Credential, Credentials
+from podwright.cluster.credentials import Credential, CredentialError, Credentials
 from podwright.cluster.kubeconfig import Connection
 from podwright.cluster.transport import ConnectError, ExchangeError, Response, SilenceError, Transport
 from podwright.model.errors import PodwrightError
@@ -28,9 +28,9 @@ _LONGEST_PAUSE = 10
 class ApiError(PodwrightError):
     """The API server answered, and said no."""
 
-    def __init__(self, request: str, status: int, reason: str) -> None:
+    def __init__(self, request: str, status: int, reason: str, retry_after: float | None = None) -> None:
         super().__init__(f"{request}: the API server answered {status}: {reason}")
-        self.status, self.reason = status, reason
+        self.status, self.reason, self.retry_after = status, reason, retry_after
 
 
 class Listing(NamedTuple, Generic[T]):
@@ -63,12 +63,14 @@ def path_of(kind: type[Object], namespace: str = "", name: str = "", *, api: str
 class Api:
     """Safe for threads. Leaving its `with` block ends the retries that other threads still have under way."""
 
+    _reached: ClassVar[set[str]] = set()
+    """The servers that have answered this process. A command may read through one Api and write through another."""
+
     def __init__(self, connection: Connection, timeout: float) -> None:
         self.connection, self.timeout = connection, timeout
         self._transport = Transport(connection)
         self._credentials = Credentials(connection, timeout)
         self._closed = threading.Event()
-        self._reached = False
         self._date = ""
 
     def __enter__(self) -> Self:
@@ -101,59 +103,88 @@ class Api:
         content_type: str = "application/json",
         attempts: int = _ATTEMPTS,
         timeout: float | None = None,
+        repeatable: bool = False,
     ) -> T:
         """Raises ApiError for a refusal, and another PodwrightError when there is no usable answer.
 
-        A write is sent again only when it is known not to have been carried out. With `attempts=1` the caller sees
-        the first failure, such as an eviction's 429.
+        A write is sent again only when it is known not to have been carried out, or is `repeatable`: a second one does
+        no harm. With `attempts=1` the caller sees the first failure, such as an eviction's 429.
         """
         url = f"{path}?{urlencode(query)}" if query else path
         payload = None if body is None else msgspec.json.encode(body)
-        reading, renewed, silences = method == "GET", False, 0
+
+        def send(credential: Credential) -> Response:
+            return self._transport.exchange(method, url, payload, content_type, credential, timeout or self.timeout)
+
+        return self._persist(method, path, send, parse, attempts, repeatable=repeatable or method == "GET")
+
+    @contextlib.contextmanager
+    def stream(
+        self, path: str, query: Mapping[str, str | int], timeout: float, *, attempts: int = 1
+    ) -> Iterator[Iterator[bytes]]:
+        """The lines of a watch, as they come. `attempts` are to open it: after that, only the caller can go on."""
+        url, lines = f"{path}?{urlencode(query)}", iter(list[bytes]())
+        with contextlib.ExitStack() as opened:
+
+            def send(credential: Credential) -> Response:
+                nonlocal lines
+                opened.close()
+                response, lines = opened.enter_context(self._transport.stream(url, credential, timeout))
+                return response
+
+            self._persist("watch", path, send, bytes, attempts, repeatable=True)
+            yield lines
+
+    def back_off(self, attempt: int, asked: float | None = None) -> bool:
+        """Pauses after a failed attempt, counted from 1, or for as long as the server asked. False once closed."""
+        pause = _FIRST_PAUSE * 2 ** (attempt - 1) if asked is None else asked
+        return not self._closed.wait(min(pause, _LONGEST_PAUSE))
+
+    def _persist(
+        self,
+        verb: str,
+        path: str,
+        send: Callable[[Credential], Response],
+        parse: Callable[[bytes], T],
+        attempts: int,
+        *,
+        repeatable: bool,
+    ) -> T:
+        renewed_for = silences = garbled = 0
         for attempt in itertools.count(1):
-            pause = _FIRST_PAUSE * 2 ** (attempt - 1)
             # kubectl sends no credential in the clear either.
             credential = self._credentials.current() if self._transport.encrypted else Credential()
             failure: PodwrightError
+            asked = None
             try:
-                response = self._transport.exchange(
-                    method, url, payload, content_type, credential, timeout or self.timeout
-                )
-                self._reached, self._date = True, response.headers.get("Date", self._date)
+                response = send(credential)
+                self._reached.add(self.server)
+                self._date = response.headers.get("Date", self._date)
                 if response.status < 300:
                     return parse(response.body)
             except ExchangeError as error:
                 silences += isinstance(error, SilenceError)
                 unsent = isinstance(error, ConnectError)
                 # A server that has never answered is far more often a wrong address than a restart.
-                hopeless = silences > 1 or (not self._reached and (unsent or silences > 0 or attempt > 1))
-                failure, again = error, (reading or unsent) and not hopeless
+                unknown = self.server not in self._reached
+                hopeless = silences > 1 or (unknown and (unsent or silences > 0 or attempt > 1))
+                failure, again = error, (repeatable or unsent) and not hopeless
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 failure = PodwrightError(f"{self.server}{path} did not answer as a Kubernetes API server does: {error}")
-                again = reading and attempt == 1
+                garbled += 1
+                again = repeatable and garbled == 1
             else:
                 if response.status == 401:
-                    if renewed or not self._credentials.renew(credential):
+                    if renewed_for == attempt or not self._credentials.renew(credential):
                         raise self._unauthorized()
-                    renewed = True
+                    renewed_for = attempt + 1
                     continue
-                failure = ApiError(f"{method} {self.server}{path}", response.status, _reason(response))
-                again = response.status == 429 or (reading and response.status >= 500)
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = float(asked)
-            if not again or attempt >= attempts or self._closed.wait(min(pause, _LONGEST_PAUSE)):
+                asked = _retry_after(response)
+                failure = ApiError(f"{verb} {self.server}{path}", response.status, _reason(response), asked)
+                again = response.status == 429 or (repeatable and response.status >= 500)
+            if not again or attempt >= attempts or not self.back_off(attempt, asked):
                 break
         raise failure
-
-    @contextlib.contextmanager
-    def stream(self, path: str, query: Mapping[str, str | int], timeout: float) -> Iterator[Iterator[bytes]]:
-        """The lines of a watch, as they come. It is tried once: only the caller knows where to go on from."""
-        credential = self._credentials.current() if self._transport.encrypted else Credential()
-        with self._transport.stream(f"{path}?{urlencode(query)}", credential, timeout) as (response, lines):
-            self._date = response.headers.get("Date", self._date)
-            if response.status >= 300:
-                raise ApiError(f"watch {self.server}{path}", response.status, _reason(response))
-            yield lines
 
     def list(self, path: str, convert: Callable[[msgspec.Raw], T]) -> Listing[T]:
         """Every item as of one moment, or an error. `convert` must not keep the Raw, which pins its whole page."""
@@ -179,12 +210,17 @@ class Api:
             query["continue"] = page.metadata.token
         raise PodwrightError(f"the list of {path} was abandoned")
 
-    def _unauthorized(self) -> PodwrightError:
+    def _unauthorized(self) -> CredentialError:
         advice = "run any kubectl command to renew the OIDC token" if self.connection.user.auth_provider else ""
-        return PodwrightError(
+        return CredentialError(
             f"{self.server} does not accept the credentials of {self.connection.origin} (401 Unauthorized); "
             + (advice or "they may have expired")
         )
+
+
+def _retry_after(response: Response) -> float | None:
+    asked = response.headers.get("Retry-After", "")
+    return float(asked) if asked.isdecimal() else None
 
 
 def _reason(response: Response) -> str:

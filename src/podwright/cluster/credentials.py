@@ -20,6 +20,10 @@ _TOKEN_FILE_SECONDS = 60  # as client-go: the kubelet rotates the file
 _LOGIN_SECONDS = 300  # a person may have to sign in
 
 
+class CredentialError(PodwrightError):
+    """There is no credential that the server accepts, so the request was not carried out."""
+
+
 @dataclass(frozen=True, repr=False)
 class Credential:
     authorization: str = ""
@@ -39,7 +43,10 @@ class Credentials:
     def current(self) -> Credential:
         with self._lock:
             if self._current is None or self._current.expires <= time.time():
-                self._current = self._fetch()
+                try:
+                    self._current = self._fetch()
+                except PodwrightError as error:
+                    raise CredentialError(str(error)) from None
             return self._current
 
     def renew(self, refused: Credential) -> bool:

@@ -6,11 +6,14 @@ from typing import Any
 import msgspec
 
 from podwright.cluster.api import Api, ApiError, path_of
+from podwright.cluster.credentials import CredentialError
+from podwright.cluster.transport import SilenceError
 from podwright.model.errors import PodwrightError
 from podwright.model.meta import Object
 
 Tree = dict[str, Any]
 _TRIES = 8
+_LONGEST_BACK_OFF = 3  # about a second: a move must renew its lease in time
 
 
 def read(api: Api, kind: type[Object], namespace: str, name: str) -> Tree | None:
@@ -29,6 +32,7 @@ def edit(api: Api, kind: type[Object], namespace: str, name: str, change: Callab
     `change` gives a merge patch, or None when there is nothing left to do. After a conflict, or a write whose answer
     was lost, it is asked again about the object as it is by then; so it must recognise its own work.
     """
+    doubts = silences = 0
     for tries_left in reversed(range(_TRIES)):
         current = read(api, kind, namespace, name)
         patch = change(current) if current else None
@@ -41,9 +45,14 @@ def edit(api: Api, kind: type[Object], namespace: str, name: str, change: Callab
                 "PATCH", path_of(kind, namespace, name), _tree, body=body, content_type="application/merge-patch+json"
             )
         except PodwrightError as error:
-            final = isinstance(error, ApiError) and error.status not in (404, 409) and error.status < 500
-            if final or not tries_left:
+            status = error.status if isinstance(error, ApiError) else 500
+            silences += isinstance(error, SilenceError)
+            refused = isinstance(error, CredentialError) or (status < 500 and status not in (404, 409))
+            if refused or silences > 1 or not tries_left:
                 raise
+            if status >= 500:
+                doubts += 1
+                api.back_off(min(doubts, _LONGEST_BACK_OFF))
     raise AssertionError("the last try returns or raises")
 
 

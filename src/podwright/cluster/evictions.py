@@ -5,12 +5,14 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from podwright.cluster.api import Api, ApiError, path_of
+from podwright.cluster.credentials import CredentialError
 from podwright.cluster.transport import ConnectError
 from podwright.model.errors import PodwrightError
 from podwright.model.meta import Version
 from podwright.model.pods import Pod
 
 _POLICY_V1 = Version(1, 22)
+_LONGEST_PAUSE = 3  # seconds; other moves wait meanwhile, and must renew their leases
 
 
 class Answer(Enum):
@@ -18,7 +20,7 @@ class Answer(Enum):
     GONE = auto()
     """The pod no longer exists, or another has taken its name."""
     LATER = auto()
-    """Not carried out, and worth asking again: a budget, a busy server, a lost race or no connection."""
+    """Not carried out, and worth asking again: a budget, a busy server, a lost race, or no connection or credential."""
     REFUSED = auto()
     IN_DOUBT = auto()
     """It may or may not have been carried out."""
@@ -52,9 +54,12 @@ def evict(
     try:
         api.request("POST", path_of(Pod, pod.namespace, pod.name) + "/eviction", bytes, body=body, attempts=1)
     except ApiError as error:
+        if error.status == 429 and error.retry_after:
+            # The pause comes before the answer, so that the next try is still judged on fresh state.
+            api.back_off(1, min(error.retry_after, _LONGEST_PAUSE))
         return Reply(_answer_to(error), f"the API server answered {error.status}: {error.reason}")
     except PodwrightError as error:
-        return Reply(Answer.LATER if isinstance(error, ConnectError) else Answer.IN_DOUBT, str(error))
+        return Reply(Answer.LATER if isinstance(error, ConnectError | CredentialError) else Answer.IN_DOUBT, str(error))
     return Reply(Answer.ACCEPTED)
 
 

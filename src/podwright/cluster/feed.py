@@ -102,8 +102,8 @@ class Feed:
             except Exception as error:  # Whatever it was, a thread that died would leave the objects looking current.
                 with self._changed:
                     # A resumed watch never says when it has caught up. Only a new list is known to be whole.
+                    expired = self._whole and isinstance(error, ApiError) and error.status == 410
                     self._whole, self.objects = False, {}
-                    expired = isinstance(error, ApiError) and error.status == 410
                     self.failure = "" if expired else str(error) or repr(error)
                     self._announce()
                 lasted = time.monotonic() - began > _WATCH_SECONDS
@@ -170,7 +170,8 @@ class Feed:
             "timeoutSeconds": _WATCH_SECONDS,
         }
         began = time.monotonic()
-        with self._api.stream(self._path, query, _WATCH_SECONDS + _LATE_SECONDS) as lines:
+        attempts = 1 if self._whole else 4  # While the objects count as current, a failure must show at once.
+        with self._api.stream(self._path, query, _WATCH_SECONDS + _LATE_SECONDS, attempts=attempts) as lines:
             with self._changed:
                 self._heard = time.monotonic()
                 if not self._whole:

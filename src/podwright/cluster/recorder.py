@@ -55,10 +55,13 @@ class Recorder:
         return False
 
     def _create(self, notice: Notice, name: str, query: dict[str, str]) -> None:
+        timeout = min(self._api.timeout, _TIMEOUT)
         for version in (order := list(self._versions)):
             path, body = path_of(Event, notice.about.namespace, api=version), self._body(notice, name, version)
             try:
-                self._api.request("POST", path, bytes, query=query, body=body, attempts=2, timeout=_TIMEOUT)
+                self._api.request(
+                    "POST", path, bytes, query=query, body=body, attempts=3, timeout=timeout, repeatable=True
+                )
             except ApiError as error:
                 if error.status not in (403, 404) or version == order[-1]:
                     raise

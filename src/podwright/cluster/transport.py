@@ -20,7 +20,9 @@ from podwright.cluster.kubeconfig import Connection
 from podwright.model.errors import PodwrightError
 
 CONNECTIONS = 8
-_SLOWEST_BODY = 10  # times the timeout, so that a server that trickles can't hold us for ever
+# A server that trickles is never silent, and must not hold us for ever either.
+_LEAST_BYTES = 4096  # in each stretch as long as the timeout
+_SLOWEST_BODY = 10  # times the timeout, for a whole answer
 
 
 class Response(NamedTuple):
@@ -62,7 +64,6 @@ class Transport:
         headers = self._headers(credential)
         if body is not None:
             headers["Content-Type"] = content_type
-        deadline = time.monotonic() + timeout * _SLOWEST_BODY
         try:
             response = self._pool_for(credential).urlopen(
                 method,
@@ -74,16 +75,11 @@ class Transport:
                 redirect=False,
                 preload_content=False,
             )
-            chunks = []
-            while chunk := response.read1(1 << 20, decode_content=True):
-                chunks.append(chunk)
-                if time.monotonic() > deadline:
-                    response.close()
-                    raise SilenceError(f"{self.server} took over {timeout * _SLOWEST_BODY:g} s to send one answer")
+            content = self._body(response, timeout)
             response.release_conn()
         except urllib3.exceptions.HTTPError as error:
             raise self._explain(error, timeout) from None
-        return Response(response.status, response.headers, b"".join(chunks))
+        return Response(response.status, response.headers, content)
 
     @contextlib.contextmanager
     def stream(self, path: str, credential: Credential, timeout: float) -> Iterator[tuple[Response, Iterator[bytes]]]:
@@ -99,14 +95,45 @@ class Transport:
                 preload_content=False,
             )
             with contextlib.closing(response):
-                refusal = response.read(1 << 16, decode_content=True) if response.status >= 300 else b""
-                yield Response(response.status, response.headers, refusal), _lines(response)
+                refusal = self._body(response, timeout) if response.status >= 300 else b""
+                yield Response(response.status, response.headers, refusal), self._lines(response, timeout)
         except urllib3.exceptions.HTTPError as error:
             raise self._explain(error, timeout) from None
 
     def close(self) -> None:
         if self._pool:
             self._pool.clear()
+
+    def _body(self, response: urllib3.BaseHTTPResponse, timeout: float) -> bytes:
+        chunks, lately = [], 0
+        began = progressed = time.monotonic()
+        while chunk := response.read1(1 << 20, decode_content=True):
+            chunks.append(chunk)
+            lately, now = lately + len(chunk), time.monotonic()
+            if lately >= _LEAST_BYTES:
+                lately, progressed = 0, now
+            if now - progressed > timeout or now - began > timeout * _SLOWEST_BODY:
+                response.close()
+                raise self._too_slow(now - began)
+        return b"".join(chunks)
+
+    def _lines(self, response: urllib3.BaseHTTPResponse, timeout: float) -> Iterator[bytes]:
+        rest, since = b"", time.monotonic()
+        while chunk := response.read1(1 << 20, decode_content=True):
+            *whole, rest = (rest + chunk).split(b"\n")
+            if lines := list(filter(None, whole)):
+                yield from lines
+            # The time that the caller took over those lines is not the server's, and nor is a quiet spell before one.
+            if lines or len(rest) == len(chunk):
+                since = time.monotonic()
+            elif (waited := time.monotonic() - since) > timeout:
+                raise self._too_slow(waited)
+        response.release_conn()
+        if rest:
+            yield rest
+
+    def _too_slow(self, seconds: float) -> SilenceError:
+        return SilenceError(f"{self.server} sends its answer too slowly: it was not whole after {seconds:.0f} s")
 
     def _headers(self, credential: Credential) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept": "application/json, */*", "User-Agent": f"podwright/{__version__}"})
@@ -179,16 +206,6 @@ class Transport:
         if isinstance(error, errors.SSLError) and not isinstance(root, ssl.SSLEOFError):
             return PodwrightError(f"TLS with {place} failed: {detail}")
         return ExchangeError(f"the answer from {place} was cut short: {detail}")
-
-
-def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
-    rest = b""
-    while chunk := response.read1(1 << 20, decode_content=True):
-        *whole, rest = (rest + chunk).split(b"\n")
-        yield from filter(None, whole)
-    response.release_conn()
-    if rest:
-        yield rest
 
 
 @contextlib.contextmanager

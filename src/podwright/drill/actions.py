@@ -89,6 +89,7 @@ def _restart(subject: Subject) -> Step:
             bytes,
             body={"spec": {"template": {"metadata": {"annotations": stamp}}}},
             content_type="application/merge-patch+json",
+            repeatable=True,
         )
 
     victims = frozenset(pod.metadata.uid for pod in subject.workload.active_pods)

@@ -37,7 +37,7 @@ def time_proxy(
     def switch(*, on: bool) -> float | None:
         patch = {"spec": {"selector": {DRILL_LABEL: None if on else "nothing"}}}
         path, began = path_of(Service, scratch.namespace, scratch.name), time.monotonic()
-        api.request("PATCH", path, bytes, body=patch, content_type="application/merge-patch+json")
+        api.request("PATCH", path, bytes, body=patch, content_type="application/merge-patch+json", repeatable=True)
         if not wait_for(lambda: any(up == on for _, up in turns()[-1:]), LONGEST_LAG, check):
             return None
         return max(turns()[-1][0] - began, 0)

@@ -94,4 +94,5 @@ def _clear_copies(api: Api, deployment: Deployment) -> None:
         path_of(ReplicaSet, deployment.namespace), lambda raw: decoder.from_json(ReplicaSet, raw)
     ).items:
         if deployment.metadata.uid in part.metadata.annotations.get(RESTORE_ANNOTATION, ""):
-            api.request("PATCH", path_of(ReplicaSet, part.namespace, part.name), bytes, body=patch, content_type=_MERGE)
+            path = path_of(ReplicaSet, part.namespace, part.name)
+            api.request("PATCH", path, bytes, body=patch, content_type=_MERGE, repeatable=True)

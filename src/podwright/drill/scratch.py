@@ -1,7 +1,9 @@
 """The objects that a drill makes for itself, and removes again."""
 
 import contextlib
+import secrets
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from podwright.cluster.api import Api, ApiError, path_of
@@ -23,8 +25,10 @@ DRILL_LABEL = "podwright.io/drill"
 def scratch_object(
     api: Api, kind: type[T], owner: Controller, spec: dict[str, Any], warn: Callable[[str], None]
 ) -> Iterator[T]:
+    # Not generateName: after a lost answer, only its name tells whether the object was made.
+    name = f"podwright-drill-{secrets.token_hex(5)}"
     metadata = {
-        "generateName": "podwright-drill-",
+        "name": name,
         "labels": {DRILL_LABEL: owner.metadata.uid},
         # Should this process be killed, the object at least goes with the workload.
         "ownerReferences": [
@@ -32,7 +36,13 @@ def scratch_object(
         ],
     }
     body = {"apiVersion": kind.api, "kind": kind.__name__, "metadata": metadata, "spec": spec}
-    made = api.request("POST", path_of(kind, owner.namespace), lambda text: Decoder().from_json(kind, text), body=body)
+    decode: Callable[[bytes], T] = partial(Decoder().from_json, kind)
+    try:
+        made = api.request("POST", path_of(kind, owner.namespace), decode, body=body, repeatable=True)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+        made = api.request("GET", path_of(kind, owner.namespace, name), decode)
     try:
         yield made
     finally:
@@ -58,7 +68,7 @@ def leftovers(snapshot: Snapshot, owner: Controller) -> list[Object]:
 def remove(api: Api, found: Object) -> None:
     options = {"preconditions": {"uid": found.metadata.uid}}
     try:
-        api.request("DELETE", path_of(type(found), found.namespace, found.name), bytes, body=options)
+        api.request("DELETE", path_of(type(found), found.namespace, found.name), bytes, body=options, repeatable=True)
     except ApiError as error:
-        if error.status != 404:
+        if error.status not in (404, 409):  # 409: a StatefulSet's next pod has the name by now
             raise

@@ -123,6 +123,7 @@ class Holds:
                 body={"metadata": {"uid": owner.metadata.uid, "annotations": annotations}},
                 content_type="application/merge-patch+json",
                 attempts=2,
+                repeatable=True,
             )
         except PodwrightError:
             return False

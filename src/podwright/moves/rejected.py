@@ -32,7 +32,7 @@ class Deleter:
         time.sleep(max(0, turn - time.monotonic()))
         try:
             body = {"preconditions": {"uid": pod.metadata.uid}}
-            self._api.request("DELETE", path_of(Pod, pod.namespace, pod.name), bytes, body=body)
+            self._api.request("DELETE", path_of(Pod, pod.namespace, pod.name), bytes, body=body, repeatable=True)
         except PodwrightError as error:
             # A StatefulSet gives the name to its next pod, which the precondition protects.
             if not (isinstance(error, ApiError) and error.status in (404, 409)):
