@@ -8,6 +8,8 @@ So the tests that must lose requests use a slow proxy, and those that must not u
 import json
 import re
 import signal
+import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +17,7 @@ import pytest
 import yaml
 
 from podwright.drill.replicas import RESTORE_ANNOTATION
+from tests.checks.scene import service, thing
 from tests.drill.faulty_server import FaultyServer
 from tests.drill.ground import SIGTERM_IMAGE, Web, nginx_with
 from tests.lab import images
@@ -104,6 +107,22 @@ def test_the_recommended_delay_covers_a_slow_proxy_and_a_second_drill_with_the_p
     second = web.drill("delete")
     assert (second["requests"]["failed"], second["findings"], second["exit"]) == (0, [], 0)
     assert not web.leftovers()
+
+
+@side_by_side
+def test_a_manifest_that_loses_requests_loses_none_after_check_fix(ground):
+    web = ground.web(slow_proxy=True)
+    # A way in from outside makes `check` choose a delay that is longer than this proxy's.
+    objects = [thing("Deployment", "web", spec=web.get()["spec"]), service(type="NodePort")]
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = Path(folder, "web.yaml")
+        manifest.write_text(yaml.safe_dump_all(objects))
+        assert web.drill("delete", *NEW_ONLY, UNTIMED)["requests"]["failed"]
+        assert web.lab.run([sys.executable, "-m", "podwright", "check", "--fix", manifest]).returncode == 0
+        web.lab.apply(manifest.read_text(), namespace=web.namespace)
+    web.apply_and_await([])
+    after = web.drill("delete", *NEW_ONLY, UNTIMED)["requests"]
+    assert after["ok"] == after["sent"] > 0
 
 
 @side_by_side

@@ -10,8 +10,12 @@ from podwright.model.meta import Ref
 from podwright.model.redact import MASK, redact
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix, Patch
+from podwright.results.patches import escape as escape
 
 Safety = Literal["safe", "review"]
+
+_MOST_SAFE_GRACE_RISE = 300
+"""Seconds. More than this slows every rollout and drain, and the long wait may be the mistake, not the grace period."""
 
 
 def put(path: str, value: Any) -> Patch:
@@ -21,10 +25,6 @@ def put(path: str, value: Any) -> Patch:
 
 def drop(path: str) -> Patch:
     return [{"op": "remove", "path": path}]
-
-
-def escape(key: str) -> str:
-    return key.replace("~", "~0").replace("/", "~1")
 
 
 def kubectl(namespace: str, *words: str) -> str:
@@ -47,6 +47,8 @@ def patch_workload(workload: Workload, summary: str, patch: Patch, safety: Safet
     owner = workload.object
     if owner is None:
         return Fix(f"{summary} The change belongs in {workload.ref}, which is not in the input.")
+    if _grace_rise(workload, patch) > _MOST_SAFE_GRACE_RISE:
+        safety = "review"
     fix = patch_object(workload.ref, summary, patch, safety)
     if workload.kind in ("Pod", "Job") and workload.stored:
         summary += f" A {workload.kind}'s spec can't be changed, so edit its manifest and create it again."
@@ -69,7 +71,7 @@ def patch_container(
     path, current = workload.container_path(container), workload.spec.container(container.name)
     if path is None or current is None:
         return Fix(f"{summary} Container {container.name} is injected, so change it where it is configured.")
-    if _probe_mechanisms(current) != _probe_mechanisms(container):
+    if _probe_outlines(current) != _probe_outlines(container):
         return Fix(f"{summary} The template's probes already differ from this pod's.")
     return patch_workload(workload, summary, under(path, patch), safety)
 
@@ -98,6 +100,14 @@ def startup_probe_like(liveness: Probe, seconds: int) -> Patch:
     ]
 
 
-def _probe_mechanisms(container: Container) -> list[tuple[str, str]]:
-    probes: list[tuple[str, Probe]] = list(container.probes())
-    return [(role, probe.mechanism) for role, probe in probes]
+def _grace_rise(workload: Workload, patch: Patch) -> float:
+    path, grace = f"{workload.spec_path}/terminationGracePeriodSeconds", workload.spec.termination_grace_period_seconds
+    return max((step.get("value", grace) - grace for step in patch if step["path"] == path), default=0)
+
+
+def _probe_outlines(container: Container) -> list[tuple[object, ...]]:
+    """Without ports and paths, which a mesh's injector rewrites."""
+    return [
+        (role, probe.mechanism, probe.initial_delay_seconds, probe.period, probe.timeout, probe.failures)
+        for role, probe in container.probes()
+    ]

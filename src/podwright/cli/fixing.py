@@ -1,21 +1,86 @@
-"""`check --fix`."""
+"""The flags of `check --fix`. The work is in `fix_run`, which only a run with these flags imports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+import click
+
+from podwright.checks.catalogue import rule_named
+from podwright.checks.silence import Silence
 from podwright.cli.inquiry import Inquiry
 from podwright.cli.option_groups import option_group
 from podwright.manifests.reader import Reading
+from podwright.model.errors import PodwrightError
+from podwright.model.meta import Version
 from podwright.results.findings import CheckResult
 
 
 @dataclass
 class Fixing:
+    fix: bool = False
+    diff: bool = False
+    apply: bool = False
+    include_review: bool = False
+    fix_only: tuple[str, ...] = ()
+    kubernetes_version: str | None = None
+    output: str = field(default="text", init=False)
+
     def validate(self, inquiry: Inquiry, *, output: str, watching: bool) -> None:
         """Refuses flags that don't go together, before anything is read."""
+        self.output, asked = output, self.fix or self.diff
+        mistakes = {
+            "--apply needs --fix": self.apply and not self.fix,
+            "--apply is for a live cluster; --fix alone edits files": self.apply and inquiry.paths,
+            "--diff changes nothing, so it doesn't go with --apply": self.apply and self.diff,
+            f"--diff prints a diff, so it doesn't go with -o {output}": self.diff and output != "text",
+            "--include-review and --fix-only need --fix or --diff": (self.include_review or self.fix_only)
+            and not asked,
+            "--fix and --diff don't go with --watch": asked and watching,
+            "--kubernetes-version is for files; a cluster tells its own": self.kubernetes_version and not inquiry.paths,
+        }
+        if mistake := next((text for text, made in mistakes.items() if made), None):
+            raise PodwrightError(mistake)
+        _ = self.version, self.selection
+
+    @property
+    def version(self) -> Version | None:
+        if self.kubernetes_version is None:
+            return None
+        version = Version.parse(self.kubernetes_version)
+        if version is None or version.major != 1:
+            raise PodwrightError(
+                f"--kubernetes-version: expected a version such as 1.29, found {self.kubernetes_version}"
+            )
+        return version
+
+    @property
+    def selection(self) -> list[Silence]:
+        """Rules with globs of objects, as for --ignore. Empty for all."""
+        words = (word.partition(":") for flag in self.fix_only for word in flag.split(",") if word)
+        return [Silence(rule if rule == "*" else rule_named(rule).id, objects or "*") for rule, _, objects in words]
 
     def run(self, inquiry: Inquiry, reading: Reading, result: CheckResult) -> tuple[CheckResult, bool]:
-        """What is left after the fixes, and whether to show it."""
-        return result, True
+        """What is left after the fixes, and whether to show it. A failure to write joins `reading.errors`."""
+        if self.version:
+            reading = replace(reading, snapshot=reading.snapshot.revised(version=self.version))
+            result = inquiry.judge(reading)
+        if not self.fix and not self.diff:
+            return result, True
+        from podwright.cli.fix_run import FixRun
+
+        return FixRun(self, inquiry, reading, result).run(), not self.diff
 
 
-fix_options = option_group("fixing", Fixing)
+fix_options = option_group(
+    "fixing",
+    Fixing,
+    click.option("--fix", is_flag=True, help="Make the safe fixes in the files. On a cluster, show them."),
+    click.option("--diff", is_flag=True, help="Print what --fix would do as a diff, and change nothing."),
+    click.option("--apply", is_flag=True, help="With --fix, patch the live cluster."),
+    click.option("--include-review", is_flag=True, help="Also make the fixes that need judgement."),
+    click.option(
+        "--fix-only", multiple=True, metavar="RULE[:OBJECT]", help="Fix only this rule (or *), perhaps on a glob."
+    ),
+    click.option(
+        "--kubernetes-version", metavar="1.N", help="The version that the files are for.  [default: 1.30 or later]"
+    ),
+)

@@ -1,5 +1,6 @@
 """A cluster, or a set of manifests, at one moment."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -113,6 +114,21 @@ class Snapshot:
     def age(self, moment: datetime | None) -> float | None:
         """Seconds from a moment to `now`."""
         return (self.now - moment).total_seconds() if self.now and moment else None
+
+    def revised(
+        self, objects: Iterable[Object] = (), origins: Mapping[Ref, Origin] = {}, version: Version | None = None
+    ) -> "Snapshot":
+        """The same moment, with these in place of their namesakes."""
+        other = copy.copy(self)
+        for name, member in vars(Snapshot).items():
+            if isinstance(member, cached_property):
+                vars(other).pop(name, None)
+        other._objects = defaultdict(dict, {kind: dict(known) for kind, known in self._objects.items()})
+        for found in objects:
+            other._objects[type(found)][found.namespace, found.name] = found
+        other._by_namespace, other._now, other._version = {}, self.now, version or self._version
+        other.origins = {**self.origins, **origins} if origins else self.origins
+        return other
 
     def _timestamps(self) -> Iterator[datetime | None]:
         for found in self:

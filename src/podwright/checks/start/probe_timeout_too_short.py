@@ -60,5 +60,6 @@ def _timeout(probe: Probe) -> str:
 
 
 def _fix(workload: Workload, container: Container, roles: Sequence[str], seconds: int) -> Fix:
-    patch = [step for role in dict.fromkeys(roles) for step in put(f"/{role}Probe/timeoutSeconds", seconds)]
+    shorter = [role for role, probe in container.probes() if role in roles and probe.timeout < seconds]
+    patch = [step for role in shorter for step in put(f"/{role}Probe/timeoutSeconds", seconds)]
     return patch_container(workload, container, f"Raise timeoutSeconds to {seconds}.", patch, "safe")

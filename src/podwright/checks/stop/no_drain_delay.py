@@ -1,10 +1,14 @@
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from podwright.checks.context import Context
 from podwright.checks.evidence.quotes import clip
-from podwright.checks.evidence.stopping import Stopping, delay_fix, stoppings, wanted_delay
+from podwright.checks.evidence.sleep_program import surely_has_sleep
+from podwright.checks.evidence.stopping import Stopping, delay_fix, has_sleep_action, stoppings, wanted_delay
 from podwright.checks.evidence.traffic import Traffic, traffic
 from podwright.checks.rule import Problem, Stage, Unjudged, Verdict, note, rule, warning
+from podwright.model.controllers import Controller
 from podwright.model.network import Service
 from podwright.model.words import duration
 from podwright.model.workload import Workload
@@ -24,7 +28,7 @@ def no_drain_delay(workload: Workload, context: Context) -> Iterator[Verdict]:
     judged. For a manifest with one replica and no way in from outside, this is a note.
 
     Fix: sleep in a preStop hook, and add as much to the grace period. `preStop.sleep` needs Kubernetes 1.30; for an
-    older cluster, the patch runs `sleep`, which the image must have.
+    older cluster, the patch runs `sleep`, and is safe only where the image is known to have that.
     """
     route = traffic(workload, context)
     if workload.kind == "Pod" or workload.replicas == 0 or workload.runs_to_completion:
@@ -70,16 +74,30 @@ def _problem(workload: Workload, context: Context, route: Traffic, stopping: Sto
             for hpa in autoscalers[:1]
         ),
     ]
-    seconds = wanted_delay(route)
-    if container.pre_stop and stopping.budget.hook_signal:
-        fix = Fix(f"Begin the hook with `sleep {seconds}`, and add {seconds} s to terminationGracePeriodSeconds.")
-    else:
-        fix = delay_fix(workload, context, seconds)
     matters = workload.stored or route.exposed or autoscalers or workload.replicas != 1
     return (warning if matters else note)(
         f"Each time a pod stops, {route.route} still sends it requests that {container.name} no longer takes.",
         evidence,
-        fix,
+        _fix(workload, context, stopping, wanted_delay(route), matters=bool(matters)),
         container,
         "/lifecycle/preStop",
     )
+
+
+def _fix(workload: Workload, context: Context, stopping: Stopping, seconds: int, *, matters: bool) -> Fix:
+    fix, owner = delay_fix(workload, context, seconds), workload.object
+    paths = [step["path"] for step in fix.patch or ()]
+    hooked = [
+        container
+        for container in workload.spec.containers
+        if any(path.startswith(f"{workload.container_path(container)}/") for path in paths)
+    ]
+    if stopping.container.pre_stop and stopping.budget.grace and stopping.container not in hooked:
+        return Fix(f"Begin the hook with `sleep {seconds}`, and add {seconds} s to terminationGracePeriodSeconds.")
+    if not hooked or fix.safety == "manual":
+        return fix
+    # A grace period of 0 was someone's choice. And a hook on a pod that is meant to be alone says that its
+    # availability matters, which is for its owner to say.
+    chosen = not stopping.budget.grace or (not matters and isinstance(owner, Controller) and owner.spec.replicas == 1)
+    works = has_sleep_action(context) or all(map(surely_has_sleep, hooked))
+    return replace(fix, safety="safe" if works and not chosen else "review")
