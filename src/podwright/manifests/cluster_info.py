@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from podwright.manifests.limits import MIB
 from podwright.model.pods import ContainerStatus, Pod
 from podwright.model.redact import redact
 from podwright.model.snapshot import LogKey, Snapshot
@@ -13,12 +14,21 @@ _START = b"==== START logs for container "
 _HEADING = re.compile(re.escape(_START) + rb"((\S+) of pod ([^\s/]+)/(\S+) ====)\r?\n")
 _FAREWELL = b"Cluster info dumped to standard output"
 _NO_LOG = ("Request log error: ", "unable to retrieve container logs for ")
+_LARGEST_LOG = 512 * MIB
 _LINES = 50
 _KEPT_BYTES = 8192
 
 
 def is_log_file(path: Path) -> bool:
     return path.name == LOG_FILE and any((path.parent / ".." / name).is_file() for name in ("pods.json", "pods.yaml"))
+
+
+def read_log(path: str) -> bytes:
+    """A log may hold any bytes, and one that can't be read only costs some evidence."""
+    try:
+        return Path(path).read_bytes() if Path(path).stat().st_size <= _LARGEST_LOG else b""
+    except OSError:
+        return b""
 
 
 def take_logs(data: bytes, logs: dict[LogKey, bytes]) -> bytes:

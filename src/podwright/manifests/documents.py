@@ -194,6 +194,10 @@ class _JsonSplitter:
             start += len(item)
 
 
+def steps_of(pointer: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
 class FileOrigin:
     """Where an object stands. With its body, it can also find a field's line."""
 
@@ -206,9 +210,7 @@ class FileOrigin:
         self._body = bytes(body) if isinstance(body, msgspec.Raw) else body
 
     def line(self, pointer: str = "") -> int:
-        return self.line_at([step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]])
-
-    def line_at(self, path: list[str | int]) -> int:
+        path = steps_of(pointer)
         if isinstance(self._body, bytes) and path and b"\n" in self._body:
             try:
                 self._body = next(load_documents(self.file, self._body))
@@ -216,4 +218,4 @@ class FileOrigin:
                 self._body = None
         if not isinstance(self._body, Mapping):
             return self._line
-        return line_of(self._body, path) + self._line - self._body.line
+        return line_of(self._body, [*path]) + self._line - self._body.line

@@ -19,6 +19,8 @@ MAX_ALIASED_VALUES = 2_000_000
 CHARACTERS_PER_VALUE = 32
 """An alias to a long string costs as much as one to many short ones."""
 MAX_ERRORS_PER_FILE = 20
+MAX_RENDER_SECONDS = 60
+MAX_RENDERED_BYTES = 256 * MIB
 
 
 class LimitError(InputError):

@@ -1,0 +1,95 @@
+"""Turns the text of one file, or of one rendering, into objects and remarks."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from podwright.manifests.documents import Document, FileOrigin, split
+from podwright.manifests.identity import is_named, metadata_of, misspelling, valid_utf8
+from podwright.manifests.limits import MAX_ERRORS_PER_FILE
+from podwright.manifests.mistakes import TemplateError
+from podwright.model.config import ConfigMap, Secret
+from podwright.model.decode import Decoder, InvalidObjectError
+from podwright.model.errors import InputError
+from podwright.model.events import Event
+from podwright.model.kinds import kind_for
+from podwright.model.meta import Object
+from podwright.model.snapshot import Origin
+from podwright.model.words import count_of
+from podwright.results.findings import Skipped
+
+
+class FileObjects:
+    """`add` gets each object, and may refuse it with a ValueError. `trace` gives the origins of rendered text."""
+
+    def __init__(
+        self,
+        file: str,
+        decoder: Decoder,
+        add: Callable[[Object, Origin | None], None],
+        trace: Callable[[Document], Origin] | None = None,
+    ) -> None:
+        self.file, self._decoder, self._add, self._trace = file, decoder, add, trace
+        self.remarks: list[InputError | Skipped] = []
+        self.has_object = False
+        """Whether there was anything of Kubernetes', be it of an unread kind or an empty list."""
+        self._documents = 0
+
+    def read(self, data: bytes) -> None:
+        """Raises LimitError."""
+        found_list = split(self.file, data, self.take, self.remarks.append)
+        self.has_object = self.has_object or (found_list and not self._documents)
+
+    def take(self, document: Document) -> None:
+        self._documents += 1
+        traced = self._trace(document) if self._trace else None
+        try:
+            kind = kind_for(document.api_version, document.kind)
+            if kind is None:
+                self._pass_over(document)
+            # Helm's values often hold `kind: Deployment`.
+            elif document.api_version or metadata_of(document) is not None:
+                self._take_known(document, kind, traced)
+        except (ValueError, RecursionError) as error:
+            origin = traced or FileOrigin(self.file, document)
+            path = error.path if isinstance(error, InvalidObjectError) else []
+            cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+            subject = f"{document.kind}, as rendered from {self.file}" if traced else document.kind
+            line = origin.line("".join(f"/{step}" for step in path))
+            self.remarks.append(InputError(origin.file, line, f"{subject}: {cause}" if document.kind else cause))
+
+    def digest(self) -> list[InputError | Skipped]:
+        """The remarks that are worth reading."""
+        errors = [remark for remark in self.remarks if isinstance(remark, InputError)]
+        # Whatever else is wrong with a template follows from its being one.
+        if template := next((error for error in errors if isinstance(error, TemplateError)), None):
+            errors = [template]
+        if (more := len(errors) - MAX_ERRORS_PER_FILE) > 0:
+            errors[MAX_ERRORS_PER_FILE:] = [InputError(self.file, None, f"and {count_of(more, 'more error')}")]
+        return [*errors, *[remark for remark in self.remarks if isinstance(remark, Skipped)][:MAX_ERRORS_PER_FILE]]
+
+    def _pass_over(self, document: Document) -> None:
+        cause = misspelling(document.api_version, document.kind) if document.kind else "this object has no kind"
+        if cause and metadata_of(document) is not None:
+            raise ValueError(cause)
+        self.has_object = self.has_object or is_named(document)
+
+    def _take_known(self, document: Document, kind: type[Object], traced: Origin | None) -> None:
+        if isinstance(document.body, msgspec.Raw):
+            try:
+                found = self._decoder.from_json(kind, document.body)
+            except UnicodeDecodeError:
+                found = self._decoder.from_json(kind, valid_utf8(document.body))
+        else:
+            found = self._decoder.from_tree(kind, document.body)
+        self.has_object = True
+        if not found.name:
+            raise ValueError("metadata.name is missing")
+        if "{{" in found.name and not traced:
+            self.remarks.append(TemplateError(self.file, FileOrigin(self.file, document).line("/metadata/name")))
+        elif isinstance(found, Event):
+            self._add(found, None)
+        else:
+            # Findings point at fields of top owners only, and a Secret's text is not kept at all.
+            bulky = isinstance(found, Secret | ConfigMap) or (found.controller and found.kind in ("Pod", "ReplicaSet"))
+            self._add(found, traced or FileOrigin(self.file, document, keep_body=not bulky))
