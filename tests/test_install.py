@@ -43,3 +43,5 @@ def test_an_installed_copy_checks_a_dump(tmp_path, source):
     result = subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": path}, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (1, "")
     assert json.loads(result.stdout)["summary"]["errors"] == 4
+    page = subprocess.run([*command[:-1], "html"], cwd=tmp_path, env={"PYTHONPATH": path}, capture_output=True)
+    assert (page.stderr, b"<h1>4 errors" in page.stdout) == (b"", True)

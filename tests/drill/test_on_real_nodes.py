@@ -277,3 +277,10 @@ def test_a_workload_that_does_not_settle_in_time_ends_the_drill_with_its_count_r
     web = ground.web(delay=20)
     result = web.drill("scale-down", "--settle-timeout", 5, UNTIMED)
     assert (result["settled_after"], result["exit"], web.get()["spec"]["replicas"]) == (None, 1, 2)
+
+
+@side_by_side
+def test_a_page_draws_the_stopped_pod_and_the_requests_that_it_lost(ground):
+    done = ground.web(slow_proxy=True).run("--action", "delete", "--yes", UNTIMED, *NEW_ONLY, "-o", "html")
+    assert done.returncode == 1, done.stderr
+    assert all(f'class="band {state}"' in done.stdout for state in ("ready", "stopping", "starting", "lost"))

@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from tests.checks.scene import service, workload
+from tests.report.browser import chromium
 
 
 @pytest.fixture
@@ -11,3 +12,9 @@ def repository(tmp_path, monkeypatch):
     (tmp_path / ".git").mkdir()
     (tmp_path / "app.yaml").write_text(yaml.dump_all([workload(lifecycle=None), service()]))
     return tmp_path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import shlex
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -154,10 +155,12 @@ def _now(snapshot: Snapshot) -> datetime:
 
 
 def _unannotate(workload: Ref) -> str:
-    return (
-        f"to lift that: kubectl -n {workload.namespace} annotate {workload.kind.lower()}/{workload.name} {ANNOTATION}-"
-    )
+    return _to_lift(workload, "annotate", f"{workload.kind.lower()}/{workload.name}", f"{ANNOTATION}-")
 
 
 def _delete_event(workload: Ref, name: str) -> str:
-    return f"to lift that: kubectl -n {workload.namespace} delete event {name}"
+    return _to_lift(workload, "delete", "event", name)
+
+
+def _to_lift(workload: Ref, *words: str) -> str:
+    return f"to lift that: {shlex.join(['kubectl', '-n', workload.namespace, *words])}"

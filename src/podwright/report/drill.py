@@ -69,7 +69,7 @@ def _phase_lines(result: DrillResult, terminal: Terminal) -> Iterator[str]:
         cells = (
             cell.rjust(widths[i]) if 2 <= i < len(row) - 1 else cell.ljust(widths[i]) for i, cell in enumerate(row)
         )
-        line = f"  {'  '.join(cells)}".rstrip()
+        line = plain(f"  {'  '.join(cells)}".rstrip())
         yield terminal.paint(line, "dim") if row is rows[0] else line
 
 
@@ -112,4 +112,4 @@ def drill_verdict(result: DrillResult, terminal: Terminal) -> str:
     lost = f"Lost {requests.failed:,} of {count_of(requests.sent, 'request')}"
     rest = "It did not settle." if settled is None else f"It settled in {duration(settled)}."
     apart = f" ({modes})" if len(result.by_mode) > 1 else ""
-    return f"{terminal.paint(lost, 'red' if requests.failed else 'green')}{apart}. {rest}"
+    return f"{terminal.paint(lost, 'red' if requests.failed else 'green')}{plain(apart)}. {rest}"

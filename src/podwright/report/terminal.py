@@ -31,6 +31,9 @@ class Terminal:
 
     def wrap(self, text: str, indent: int, label: str = "") -> list[str]:
         """Lines indented by `indent`, the first with `label` in the margin."""
-        lines = textwrap.wrap(plain(text), self.width - indent, break_long_words=False, break_on_hyphens=False) or [""]
+        # GitHub's runner takes a line that begins with :: for a command, so there is no break before that.
+        glued = plain(text).replace(" ::", "\0::")
+        wrapped = textwrap.wrap(glued, self.width - indent, break_long_words=False, break_on_hyphens=False)
+        lines = [line.replace("\0", " ") for line in wrapped] or [""]
         margin = f"  {self.paint(label.ljust(indent - 2), 'bold')}" if label else " " * indent
         return [margin + lines[0], *(" " * indent + line for line in lines[1:])]

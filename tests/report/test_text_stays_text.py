@@ -1,0 +1,346 @@
+"""Markup, terminal escapes and shell syntax in a cluster's text come out as plain text, in every format."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+import yaml
+from msgspec.structs import replace
+
+from podwright.model.decode import Decoder
+from podwright.model.pods import Pod
+from podwright.moves.holds import _revision
+from podwright.report import check, drill, execution, fit, plan, simulation, sweep, tryout
+from podwright.report.github import check_github
+from podwright.report.html.page import html_page
+from podwright.report.sarif import check_sarif
+from podwright.report.terminal import Terminal
+from podwright.results.drill import DrillResult, Rehearsal
+from podwright.results.execution import Execution
+from podwright.results.findings import CheckResult
+from podwright.results.fit import PodFit
+from podwright.results.plan import Plan
+from podwright.results.simulation import Simulation
+from podwright.results.sweep import Sweep
+from podwright.results.tryout import Tryout
+from tests.checks import scene
+from tests.cli.invoke import podwright
+from tests.rebalance.clusters import TAINT, TAINTS, policy_tree
+from tests.report.filled import filled
+from tests.tryout import trying
+
+INCIDENTS = Path(__file__).parents[1] / "incidents"
+MARKUP = "\"'><img/planted/src=x/onerror=alert(1)></script></title></svg>&amp;{{7*7}}[a](b)"
+SHELL = "';touch${IFS}ran;'$(touch${IFS}ran)`touch${IFS}ran`\\"
+ESCAPES = "\x1b[2J\x1b]0;title\x07\x9b31m\u202e\x08\x7f\r\n::error::planted%0A"
+HOSTILE = MARKUP + SHELL + ESCAPES
+SHOWN = MARKUP + SHELL + r"\x1b[2J\x1b]0;title\x07\x9b31m\u202e\x08\x7f\r\n::error::planted%0A"
+NAME, SHOWN_NAME = (text.replace("/", " ").replace("{{7*7}}", "{7}") for text in (HOSTILE, SHOWN))
+"""A slash would end the kind in KIND/NAME, and with double braces a manifest is refused as an unrendered template."""
+_OBEYED = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
+_OUR_COLOURS = re.compile(r"\x1b\[[0-9;]+m")
+
+
+def assert_inert(output):
+    """For a terminal, and for a CI runner that reads the same bytes."""
+    assert not _OBEYED.findall(_OUR_COLOURS.sub("", output))
+    assert not re.findall(r"^\s*::error::planted", output, re.MULTILINE)
+
+
+def strings(tree):
+    if isinstance(tree, dict):
+        tree = [*tree, *tree.values()]
+    return [text for part in tree for text in strings(part)] if isinstance(tree, list) else [str(tree)]
+
+
+def assert_text_stays_text(output, form, browser, given=HOSTILE, shown=SHOWN):
+    """Harmless, and still there to be read."""
+    assert_inert(output)
+    if form == "json":
+        assert any(given in text for text in strings(json.loads(output)))
+    elif form == "sarif":
+        messages = [result["message"]["text"] for result in json.loads(output)["runs"][0]["results"]]
+        assert not any(re.search(r"(?<!\\)\[a\]\(|(?<!{){7", message) for message in messages)
+        unescaped = (re.sub(r"\\([\\\[\]])|([{}])\2", lambda m: m[1] or m[2], message) for message in messages)
+        assert any(shown in message for message in unescaped)
+    elif form == "github":
+        *commands, total = output.splitlines()
+        assert all(re.match(r"::(error|warning|notice) [^:]+::", command) for command in commands)
+        assert "planted" not in total
+        assert any(shown in unquote(command) for command in commands)
+    elif form == "html":
+        browser.open(output)
+        assert browser.value("document.querySelectorAll('img, a, [planted], [onerror], body script').length") == 0
+        assert browser.value("[document.scripts.length, document.styleSheets.length]") == [1, 1]
+        assert browser.complaints() == []
+        text = browser.value("document.documentElement.textContent")
+        assert shown in text
+        assert_inert(text)
+        assert_inert(" ".join(browser.value("[...document.querySelectorAll('[title]')].map(e => e.title)")))
+    else:
+        assert "".join(shown.split()) in "".join(output.split())
+
+
+def hostile(objects, suffix=NAME):
+    """Every name, annotation and message gets hostile text, and the objects still refer to each other."""
+
+    def names(tree):
+        if isinstance(tree, list):
+            return {name for part in tree for name in names(part)}
+        if not isinstance(tree, dict):
+            return set()
+        named = [tree.get("metadata") or {}, *(tree.get("containers") or ()), *(tree.get("initContainers") or ())]
+        own = {part[key] for part in named if isinstance(part, dict) for key in ("name", "namespace") if part.get(key)}
+        return own | names(list(tree.values()))
+
+    def rewrite(tree, key=""):
+        if isinstance(tree, dict):
+            tree = {key: rewrite(value, key) for key, value in tree.items()}
+            return (
+                tree | {"annotations": {**(tree.get("annotations") or {}), "note": HOSTILE}}
+                if key == "metadata"
+                else tree
+            )
+        if isinstance(tree, list):
+            return [rewrite(part, key) for part in tree]
+        if not isinstance(tree, str) or key in ("command", "args", "image"):
+            return tree
+        if key == "snapshot.json":
+            return json.dumps(rewrite(json.loads(tree)))
+        if key in ("message", "text"):
+            return f"{tree} {HOSTILE}"
+        if key == "fieldPath" and tree.endswith("}"):
+            return f"{tree[:-1]}{suffix}}}"
+        return tree + suffix if tree in known else tree
+
+    known = names(objects)
+    return rewrite(objects)
+
+
+def write(path, objects):
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}, default=str))
+    return path
+
+
+# Every field of every result, whether or not today's code can put a cluster's text there.
+
+RESULTS = {
+    CheckResult: (lambda result, terminal: check.check_text(result, terminal, notes=True), check.check_json),
+    list[PodFit]: (fit.fit_text, fit.fit_json),
+    Plan: (plan.plan_text, plan.plan_json),
+    Execution: (execution.execution_text, execution.execution_json),
+    Sweep: (sweep.sweep_text, sweep.sweep_json),
+    Rehearsal: (drill.rehearsal_text, drill.rehearsal_json),
+    DrillResult: (drill.drill_text, drill.drill_json),
+    Tryout: (tryout.tryout_text, tryout.tryout_json),
+    Simulation: (simulation.simulation_text, simulation.simulation_json),
+}
+
+
+@pytest.mark.parametrize("kind", RESULTS, ids=lambda kind: kind.__name__)
+def test_every_text_field_of_a_result_stays_text(kind, browser):
+    result, (as_text, as_json) = filled(kind, HOSTILE), RESULTS[kind]
+    for colour in (False, True):
+        assert_text_stays_text(as_text(result, Terminal(colour=colour)), "text", browser)
+    assert_text_stays_text(as_json(result), "json", browser)
+    assert_text_stays_text(html_page(result, "command", unread=[HOSTILE]), "html", browser)
+
+
+def test_every_text_field_of_a_finding_stays_text_for_a_code_host(repository):
+    Path(NAME).touch()
+    result = filled(CheckResult, HOSTILE)
+    found = [replace(finding, source=replace(finding.source, file=NAME)) for finding in result.findings]
+    result = replace(result, findings=found)
+    assert_text_stays_text(check_sarif(result, [], unread=[HOSTILE]), "sarif", None)
+    assert_text_stays_text(check_github(result, notes=True, unread=[HOSTILE]), "github", None)
+
+
+# Whole commands.
+
+
+@pytest.fixture(scope="module")
+def incidents(tmp_path_factory):
+    """The incidents' clusters, each in a file of its own, with a hostile name."""
+    folder = tmp_path_factory.mktemp("incidents")
+    for path in sorted(INCIDENTS.glob("*/*/input.yaml")):
+        documents = filter(None, yaml.load_all(path.read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        objects = [found for document in documents for found in document.get("items", [document])]
+        for found in objects:
+            if found["kind"] not in ("Node", "Namespace", "PersistentVolume", "StorageClass", "PriorityClass"):
+                found["metadata"].setdefault("namespace", "default")
+        write(folder / f"{path.parent.name}{NAME}.json", hostile(objects))
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """web runs on a tainted node, db is held there, and the kubelet has rejected one of api's pods."""
+    web, db, api = scene.workload(lifecycle=None), scene.workload("db", "StatefulSet"), scene.workload("api")
+    objects = [
+        scene.node("n1", taints=[TAINT | {"value": HOSTILE}]),
+        scene.node("n2"),
+        scene.service(),
+        *map(scene.stored, (web, db, api)),
+        *(scene.pod_of(owner, f"{owner['metadata']['name']}-{n}") for owner in (web, db) for n in range(2)),
+        scene.pod_of(api, "api-0", ready=False, phase="Failed", reason="OutOfcpu", message="Pod was rejected:"),
+    ]
+    for found in objects[2:]:
+        found["metadata"]["namespace"] = "shop"
+    folder = tmp_path_factory.mktemp("cluster")
+    (folder / "policy.json").write_text(json.dumps(policy_tree(TAINTS)))
+    objects = hostile(objects)
+    hold = {"version": 1, "workload": f"StatefulSet/shop{NAME}/db{NAME}", "reason": HOSTILE}
+    hold["revision"] = _revision(Decoder().from_tree(Pod, objects[8]))
+    objects[4]["metadata"]["annotations"]["podwright.io/hold"] = json.dumps(hold | {"until": "2999-01-01T00:00:00Z"})
+    return write(folder / "cluster.json", objects)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "sarif", "github"])
+def test_check_shows_names_events_and_logs_as_text(incidents, form, browser):
+    recorded = [path for path in incidents if path.name.startswith(("probes", "rollouts"))]
+    result = podwright("check", *recorded, "--notes", "-o", form)
+    assert (result.exit_code, result.stderr) == (1, "")
+    assert_text_stays_text(result.stdout, form, browser, NAME, SHOWN_NAME)
+    assert_text_stays_text(result.stdout, form, browser, MARKUP, MARKUP)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["fit", f"deploy/web{NAME}"],
+        ["rebalance", "--policy", "policy.json"],
+        ["move", f"web-0{NAME}"],
+        ["drain", f"n1{NAME}"],
+        ["sweep"],
+        ["simulate", "restart", f"deploy/web{NAME}"],
+    ],
+    ids=lambda words: words[0],
+)
+def test_a_command_on_a_dump_shows_names_as_text(cluster, words, form, browser, monkeypatch):
+    monkeypatch.chdir(cluster.parent)
+    result = podwright(*words, "-f", cluster, "-o", form)
+    assert result.exit_code in (0, 1), result.stderr
+    assert_inert(result.stderr)
+    assert_text_stays_text(result.stdout, form, browser, NAME, SHOWN_NAME)
+
+
+def test_try_shows_a_programs_output_as_text(browser, tmp_path):
+    script = 'printf "%s\\n" "$0"; exit 3'
+    manifest = trying.deployment({"command": ["sh", "-c", script, HOSTILE]})
+    flags = ("--logs", "--max-restarts", 0, "--measure-for", 0)
+    forms = ("text", "json", "html")
+    runs = trying.side_by_side(
+        {form: lambda form=form: trying.run(hostile([manifest]), *flags, "-o", form, cwd=tmp_path) for form in forms}
+    )
+    for form in forms:
+        assert_text_stays_text(runs(form).stdout, form, browser, NAME, SHOWN_NAME)
+        assert_text_stays_text(runs(form).stderr, "text", browser, shown=SHOWN.partition(r"\r")[0])
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_error_shows_the_text_at_fault_as_text(repository):
+    Path(f"{NAME}.json").write_text(json.dumps(scene.workload(resources={"requests": {"cpu": HOSTILE}})))
+    for words in (["check", f"{NAME}.json"], ["fit", f"deploy/{NAME}", "-f", "app.yaml"], ["explain", NAME]):
+        result = podwright(*words)
+        assert result.exit_code == 2
+        assert_text_stays_text(result.stderr, "text", None, shown=SHOWN_NAME)
+
+
+def test_a_converted_policy_keeps_its_text_and_prints_none_of_it_raw(repository):
+    policy = policy_tree(TAINTS)
+    policy["profiles"][0]["name"] = HOSTILE
+    Path("policy.json").write_text(json.dumps(policy))
+    result = podwright("convert", "policy.json")
+    assert_inert(result.output)
+    assert yaml.safe_load(result.stdout)["profiles"][0]["name"] == HOSTILE
+
+
+def test_commands_that_act_show_a_live_clusters_text_as_text(stage, browser):
+    """The API server refuses such names for objects, but takes them for an owner, and in messages."""
+    stage.nodes("a")
+    stage.deploy("web", 2)
+    stage.nodes("b")
+    lab, pods = stage.lab, f"/api/v1/namespaces/{stage.namespace}/pods"
+    live = ["--kubeconfig", lab.kubeconfig, "-n", stage.namespace]
+    owner = {"apiVersion": "example.com/v1", "kind": "Thing", "name": NAME, "uid": "1", "controller": True}
+    for number, form in enumerate(("text", "json", "html")):
+        spec = {"nodeName": "a", "containers": [{"name": "app", "image": "app"}]}
+        lab.request("POST", pods, {"metadata": {"name": f"p{number}", "ownerReferences": [owner]}, "spec": spec})
+        lab.wait_until(lambda number=number: lab.request("GET", f"{pods}/p{number}")["status"]["phase"] == "Running")
+        status = {"phase": "Failed", "reason": f"OutOf{NAME}", "message": f"Pod was rejected: {HOSTILE}"}
+        lab.request("PATCH", f"{pods}/p{number}/status", {"status": status})
+        swept = podwright("sweep", *live, "--apply", "-o", form)
+        assert_inert(swept.stderr)
+        assert_text_stays_text(swept.stdout, form, browser, NAME, SHOWN_NAME)
+
+
+# Printed commands.
+
+
+@pytest.fixture
+def paste(tmp_path):
+    """Runs commands in a shell whose kubectl and podwright only record their arguments, and returns the records."""
+    programs, folder, record = tmp_path / "bin", tmp_path / "work", tmp_path / "record"
+    programs.mkdir()
+    folder.mkdir()
+    for name in ("kubectl", "podwright"):
+        (programs / name).write_text(f"#!/bin/sh\nprintf '%s\\0' {name} \"$@\" END >> {shlex.quote(str(record))}\n")
+        (programs / name).chmod(0o755)
+
+    def run(shell, commands):
+        record.write_bytes(b"")
+        environment = {"PATH": f"{programs}:{os.defpath}"}
+        script = "\n".join(commands).encode()
+        done = subprocess.run([shell], input=script, cwd=folder, env=environment, capture_output=True, timeout=60)
+        assert (done.stdout, done.stderr, list(folder.iterdir())) == (b"", b"", [])
+        return [call.split("\0") for call in record.read_bytes().decode().split("\0END\0")[:-1]]
+
+    return run
+
+
+def test_the_shell_would_notice_a_command_that_is_not_quoted(paste):
+    with pytest.raises(AssertionError, match="ran"):
+        paste("sh", [f"kubectl get 'web{SHELL}'"])
+
+
+def test_every_fix_command_gets_a_name_as_one_word_and_runs_nothing_else(incidents, paste):
+    found = [f for path in incidents for f in json.loads(podwright("check", path, "-o", "json").stdout)["findings"]]
+    fixes = [finding["fix"] for finding in found if finding["fix"] and finding["fix"]["command"]]
+    assert len({finding["rule"] for finding in found if finding["fix"] in fixes}) >= 12
+    commands = [fix["command"] for fix in fixes]
+    calls = paste("sh", commands)
+    assert calls == paste("bash", commands)
+    for fix, call in zip(fixes, calls, strict=True):
+        assert call == shlex.split(fix["command"])
+        assert any(word.endswith(NAME) for word in call), call
+        assert "-p" not in call or json.loads(call[-1]) == fix["patch"]
+
+
+def test_commands_copied_from_a_terminal_a_page_or_an_annotation_run_nothing_else(incidents, paste, browser):
+    def printed(form):
+        return podwright("check", *(p for p in incidents if p.name.startswith("rollouts")), "-o", form).stdout
+
+    def among(text):
+        return re.findall(r"^ *(kubectl .*)", text, re.MULTILINE)
+
+    page = browser.open(printed("html")).value(
+        "[...document.querySelectorAll('.command code')].map(e => e.textContent)"
+    )
+    for commands in (among(printed("text")), among(unquote(printed("github"))), page):
+        calls = paste("bash", commands)
+        assert len(calls) == len(commands) > 1
+        assert {call[2] for call in calls} == {f"video{SHOWN_NAME}"}
+
+
+def test_the_command_that_lifts_a_hold_runs_nothing_else(cluster, paste):
+    result = podwright("rebalance", "-f", cluster, "--policy", cluster.with_name("policy.json"), "-o", "json")
+    (reason,) = {refusal["reason"] for refusal in json.loads(result.stdout)["refusals"] if refusal["ground"] == "held"}
+    assert paste("sh", [reason.partition("to lift that: ")[2]]) == [
+        ["kubectl", "-n", f"shop{NAME}", "annotate", f"statefulset/db{NAME}", "podwright.io/hold-"]
+    ]
