@@ -1,24 +1,13 @@
-"""Durations as command lines and settings spell them, and how long a script is certain to take."""
+"""How long a script is certain to take."""
 
 import re
 from collections.abc import Iterable
 
 from podwright.lifecycle.shell import Command, commands_of
 from podwright.model.containers import Container
+from podwright.model.durations import parse_seconds
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-_NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
-_PART = re.compile(rf"({_NUMBER})(ms|[smhd])")
 _SHELL_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}")
-
-
-def parse_seconds(text: str) -> float | None:
-    """Reads `30`, `1.5s`, `500ms` or `1m30s`."""
-    if re.fullmatch(_NUMBER, text):
-        return float(text)
-    if text and not _PART.sub("", text):
-        return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
-    return None
 
 
 def sleep_seconds(command: Command, container: Container) -> float | None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from podwright.lifecycle.durations import certain_sleep, parse_seconds, sleep_seconds
+from podwright.lifecycle.durations import certain_sleep, sleep_seconds
 from podwright.lifecycle.settings import settings_of
 from podwright.lifecycle.shell import commands_of
 from podwright.lifecycle.signals import CHORES, signal_sent_by
 from podwright.model.containers import Container
+from podwright.model.durations import parse_seconds
 from podwright.model.pods import PodSpec
 
 MINIMUM_AFTER_HOOK = 2

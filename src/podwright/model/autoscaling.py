@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 from msgspec import field
 
-from podwright.model.meta import Count, Object, Ref, Status, Struct, Time
+from podwright.model.meta import Count, Int32, Object, Ref, Status, Struct, Time
 from podwright.model.quantity import Quantity
 
 
@@ -14,7 +14,7 @@ class ScaleTarget(Struct, frozen=True):
 
 
 class MetricTarget(Struct, frozen=True):
-    average_utilization: int | None = None
+    average_utilization: Int32 | None = None
     average_value: Quantity | None = None
 
 
@@ -23,7 +23,7 @@ class ResourceMetric(Struct, frozen=True):
     container: str = ""
     target: MetricTarget = MetricTarget()
     current: MetricTarget = MetricTarget()
-    target_average_utilization: int | None = None  # v2beta1
+    target_average_utilization: Int32 | None = None  # v2beta1
 
 
 class Metric(Struct, frozen=True):
@@ -55,12 +55,12 @@ class AutoscalerSpec(Struct, frozen=True):
     max_replicas: Count = 1
     metrics: tuple[Metric, ...] = ()
     behavior: Behavior | None = None
-    target_cpu_utilization: int | None = field(default=None, name="targetCPUUtilizationPercentage")  # v1
+    target_cpu_utilization: Int32 | None = field(default=None, name="targetCPUUtilizationPercentage")  # v1
 
 
 class AutoscalerStatus(Status, frozen=True):
-    current_replicas: int = 0
-    desired_replicas: int = 0
+    current_replicas: Int32 = 0
+    desired_replicas: Int32 = 0
     current_metrics: tuple[Metric, ...] | None = None
     last_scale_time: Time | None = None
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import field
 
-from podwright.model.meta import Count, Struct
+from podwright.model.meta import Count, Int32, Struct
 from podwright.model.quantity import Quantity
 
 ResourceList = dict[str, Quantity]
@@ -38,7 +38,7 @@ class HttpHeader(Struct, frozen=True):
 
 
 class HttpGet(Struct, frozen=True):
-    port: int | str = 0
+    port: Int32 | str = 0
     path: str = "/"
     host: str = ""
     scheme: str = "HTTP"
@@ -46,12 +46,12 @@ class HttpGet(Struct, frozen=True):
 
 
 class TcpSocket(Struct, frozen=True):
-    port: int | str = 0
+    port: Int32 | str = 0
     host: str = ""
 
 
 class Grpc(Struct, frozen=True):
-    port: int = 0
+    port: Int32 = 0
     service: str = ""
 
 

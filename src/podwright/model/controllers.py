@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from podwright.model.intstr import CountOrPercent
-from podwright.model.meta import Count, Labels, ManagedObjectMeta, Object, Status, Struct
+from podwright.model.meta import Count, Int32, Int64, Labels, ManagedObjectMeta, Object, Status, Struct
 from podwright.model.pods import PodTemplate
 from podwright.model.selectors import LabelSelector
 from podwright.model.volumes import ClaimTemplate
@@ -41,17 +41,17 @@ class ControllerSpec(Struct, frozen=True):
 
 
 class ControllerStatus(Status, frozen=True):
-    observed_generation: int = 0
-    replicas: int = 0
-    ready_replicas: int = 0
-    available_replicas: int = 0
-    updated_replicas: int = 0
+    observed_generation: Int64 = 0
+    replicas: Int32 = 0
+    ready_replicas: Int32 = 0
+    available_replicas: Int32 = 0
+    updated_replicas: Int32 = 0
     current_revision: str = ""
     update_revision: str = ""
-    desired_number_scheduled: int | None = None
-    current_number_scheduled: int = 0
-    updated_number_scheduled: int = 0
-    number_ready: int = 0
+    desired_number_scheduled: Int32 | None = None
+    current_number_scheduled: Int32 = 0
+    updated_number_scheduled: Int32 = 0
+    number_ready: Int32 = 0
 
 
 class Controller(Object, frozen=True):

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from podwright.model.config import Secret, Withheld
+from podwright.model.go_values import as_go_reads
 from podwright.model.meta import Object, ObjectMeta, Struct
 from podwright.model.pods import Pod, PodSpec, PodStatus
 from podwright.model.quantity import Quantity, parse_quantity
@@ -19,7 +20,6 @@ _WITHHELD = Withheld()
 _TOKEN_VOLUME = re.compile(rb'"kube-api-access-[a-z0-9]{5}"')
 _SHARED_PARTS = ("containers", "init_containers", "volumes", "affinity", "tolerations", "topology_spread_constraints")
 _SHARED_LIMIT = 50_000
-_STRING_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector", "selector", "data", "stringData"})
 _TYPE_WORDS = {"str": "a string", "int": "a whole number", "float": "a fraction", "bool": "true or false"}
 _TYPE_WORDS |= {"array": "a list", "object": "a mapping", "datetime": "a time"}
 
@@ -84,7 +84,7 @@ class Decoder:
 
     def from_tree(self, kind: type[T], tree: dict[str, Any]) -> T:
         """The slower way, which also takes `null` for any field. Raises InvalidObjectError."""
-        plain = _without_nulls(tree)
+        plain = as_go_reads(tree)
         try:
             if kind is Pod:
                 try:
@@ -125,14 +125,3 @@ class Decoder:
             meta = msgspec.structs.replace(meta, annotations={})
         force_setattr(found, "metadata", meta)
         return found
-
-
-def _without_nulls(value: Any, key: str = "") -> Any:
-    """Go reads `null` as the field's zero value."""
-    if isinstance(value, dict):
-        if key in _STRING_MAPS and "matchLabels" not in value and "matchExpressions" not in value:
-            return {name: "" if item is None else item for name, item in value.items()}
-        return {name: _without_nulls(item, name) for name, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
-    return value

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podwright.model.meta import Object, Ref, Struct, Time
+from podwright.model.meta import Int32, Object, Ref, Struct, Time
 
 _CONTAINER = re.compile(r"spec\.(?:initContainers|containers)\{(.+)\}")
 
@@ -20,7 +20,7 @@ class Subject(Struct, frozen=True):
 
 
 class Series(Struct, frozen=True):
-    count: int = 1
+    count: Int32 = 1
     last_observed_time: Time | None = None
 
 
@@ -37,8 +37,8 @@ class Event(Object, frozen=True):
     regarding: Subject | None = None
     core_message: str = field(default="", name="message")
     note: str = ""
-    core_count: int = field(default=0, name="count")
-    deprecated_count: int = 0
+    core_count: Int32 = field(default=0, name="count")
+    deprecated_count: Int32 = 0
     first_timestamp: Time | None = None
     deprecated_first_timestamp: Time | None = None
     last_timestamp: Time | None = None

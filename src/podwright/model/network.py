@@ -4,14 +4,14 @@ from typing import ClassVar
 
 from msgspec import field
 
-from podwright.model.meta import Count, Labels, Object, Struct
+from podwright.model.meta import Count, Int32, Labels, Object, Struct
 
 
 class ServicePort(Struct, frozen=True):
     port: Count = 0
     name: str = ""
     protocol: str = "TCP"
-    target_port: int | str = 0
+    target_port: Int32 | str = 0
 
     @property
     def target(self) -> int | str:

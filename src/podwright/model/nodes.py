@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from podwright.model.containers import ResourceList
-from podwright.model.meta import Labels, Object, Status, Struct
+from podwright.model.meta import Int32, Int64, Labels, Object, Status, Struct
 from podwright.model.scheduling import Taint, Toleration
 
 
@@ -20,7 +20,7 @@ class NodeInfo(Struct, frozen=True):
 
 class NodeImage(Struct, frozen=True):
     names: tuple[str, ...] = ()
-    size_bytes: int = 0
+    size_bytes: Int64 = 0
 
 
 class NodeStatus(Status, frozen=True):
@@ -58,7 +58,7 @@ class PriorityClass(Object, frozen=True):
     plural: ClassVar[str] = "priorityclasses"
     namespaced: ClassVar[bool] = False
 
-    value: int = 0
+    value: Int32 = 0
     global_default: bool = False
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from msgspec import field
 
 from podwright.model.containers import ConfigRef, Container, ResourceList, Resources
-from podwright.model.meta import Object, ObjectMeta, Status, Struct, Time
+from podwright.model.meta import Int32, Int64, Object, ObjectMeta, Status, Struct, Time
 from podwright.model.scheduling import Affinity, Toleration, TopologySpreadConstraint
 from podwright.model.volumes import Volume
 
@@ -37,12 +37,12 @@ class PodSpec(Struct, frozen=True):
     resource_claims: tuple[Named, ...] = ()
     resources: Resources = Resources()
     overhead: ResourceList = {}
-    priority: int | None = None
+    priority: Int32 | None = None
     priority_class_name: str = ""
     runtime_class_name: str = ""
     restart_policy: str = "Always"
-    termination_grace_period_seconds: int = 30
-    active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: Int64 = 30
+    active_deadline_seconds: Int64 | None = None
     host_network: bool = False
     host_pid: bool = field(default=False, name="hostPID")
     share_process_namespace: bool = False
@@ -84,7 +84,7 @@ class Running(Struct, frozen=True):
 
 
 class Terminated(Struct, frozen=True):
-    exit_code: int = 0
+    exit_code: Int32 = 0
     reason: str = ""
     message: str = ""
     started_at: Time | None = None
@@ -109,7 +109,7 @@ class ContainerStatus(Struct, frozen=True):
     image_id: str = field(default="", name="imageID")
     ready: bool = False
     started: bool | None = None
-    restart_count: int = 0
+    restart_count: Int32 = 0
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
     stop_signal: str = ""

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from podwright.model.containers import ResourceList
 from podwright.model.intstr import CountOrPercent, scaled
-from podwright.model.meta import Labels, Object, Status, Struct
+from podwright.model.meta import Int32, Int64, Labels, Object, Status, Struct
 from podwright.model.selectors import LabelSelector
 
 
@@ -16,11 +16,11 @@ class BudgetSpec(Struct, frozen=True):
 
 
 class BudgetStatus(Status, frozen=True):
-    observed_generation: int = 0
-    current_healthy: int = 0
-    desired_healthy: int = 0
-    expected_pods: int = 0
-    disruptions_allowed: int = 0
+    observed_generation: Int64 = 0
+    current_healthy: Int32 = 0
+    desired_healthy: Int32 = 0
+    expected_pods: Int32 = 0
+    disruptions_allowed: Int32 = 0
 
 
 class PodDisruptionBudget(Object, frozen=True):

@@ -47,7 +47,11 @@ class Quantity:
 
 @lru_cache(maxsize=8192, typed=True)
 def parse_quantity(value: str | int | float) -> Quantity:
-    return Quantity(str(value))
+    """For a field of an object, where the API server allows no amount below zero. Raises ValueError."""
+    quantity = Quantity(str(value))
+    if quantity.milli < 0:
+        raise ValueError(f"{quantity} must not be negative")
+    return quantity
 
 
 def is_cpu(resource: str) -> bool:

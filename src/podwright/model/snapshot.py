@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -15,6 +15,7 @@ from podwright.model.pods import Pod
 from podwright.model.selectors import LabelSelector
 
 T = TypeVar("T", bound=Object)
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 
 class Origin(Protocol):
@@ -99,7 +100,9 @@ class Snapshot:
     @cached_property
     def now(self) -> datetime | None:
         """When it was taken; for a dump, its newest timestamp. Manifests have none."""
-        return self._now or max(filter(None, self._timestamps()), default=None)
+        moment = self._now or max(filter(None, self._timestamps()), default=None)
+        # Adding to, or taking from, the calendar's first and last days overflows.
+        return moment and min(max(moment, _EARLIEST), _LATEST)
 
     @cached_property
     def version(self) -> Version | None:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from msgspec import field
 
 from podwright.model.containers import ResourceList, Resources
-from podwright.model.meta import Object, ObjectMeta, Status, Struct
+from podwright.model.meta import Int32, Object, ObjectMeta, Status, Struct
 from podwright.model.selectors import LabelSelector, NodeSelector
 
 
@@ -165,7 +165,7 @@ class CSIDriver(Object, frozen=True):
 
 
 class AttachLimit(Struct, frozen=True):
-    count: int | None = None
+    count: Int32 | None = None
 
 
 class CsiNodeDriver(Struct, frozen=True):

@@ -8,10 +8,10 @@ from podwright.checks.context import Context
 from podwright.checks.evidence.listeners import configured_listeners, is_loopback
 from podwright.checks.evidence.stopping import stoppings
 from podwright.checks.evidence.traffic import traffic
-from podwright.lifecycle.durations import parse_seconds
 from podwright.lifecycle.servers import server_in
 from podwright.lifecycle.settings import settings_of
 from podwright.model.containers import Container
+from podwright.model.durations import parse_seconds
 from podwright.model.images import ImageName
 from podwright.model.workload import Workload
 
