@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from podwright.manifests import policy_v1alpha1, policy_v1alpha2
-from podwright.manifests.files import display_name, read_utf8
+from podwright.manifests.files import display_name, read_small
 from podwright.manifests.policy_fields import Fields
 from podwright.manifests.policy_v1alpha2 import KIND
-from podwright.manifests.yaml_tree import Mapping, load_documents
+from podwright.manifests.yaml_tree import Mapping, Repeat, load_documents
 from podwright.model.descheduling.policy import Policy
 from podwright.model.descheduling.problems import hint
 from podwright.model.errors import InputError
@@ -23,6 +23,7 @@ class Found(NamedTuple):
     config_map: Mapping | None = None
     key: str = ""
     """Its key in the ConfigMap's data."""
+    repeats: tuple[Repeat, ...] = ()
 
 
 def _unheard(message: str) -> None:
@@ -31,7 +32,7 @@ def _unheard(message: str) -> None:
 
 def load_policy(path: str, *, lenient: bool = False, warn: Callable[[str], None] = _unheard) -> Policy:
     """Raises InputError. With `lenient`, a mistake that the Kubernetes descheduler starts with only goes to `warn`."""
-    return parse_policy(read_utf8(path), display_name(path), lenient=lenient, warn=warn)
+    return parse_policy(read_small(path), display_name(path), lenient=lenient, warn=warn)
 
 
 def parse_policy(
@@ -40,6 +41,11 @@ def parse_policy(
     """`load_policy` for text that is already in hand."""
     found = find_policy(text.encode() if isinstance(text, str) else text, file, lenient=lenient, warn=warn)
     fields = Fields(file, found.tree, lenient, warn, found.file_line)
+    for repeat in found.repeats:
+        error = InputError(file, found.file_line(repeat.line), f"{repeat}; only this one counts")
+        if not lenient:
+            raise error
+        warn(str(error))
     for key, known in (("apiVersion", _READERS), ("kind", (KIND,))):
         value = found.tree.get(key)
         if not isinstance(value, str) or value not in known:
@@ -49,7 +55,7 @@ def parse_policy(
 
 
 def find_policy(data: bytes, file: str, *, lenient: bool = False, warn: Callable[[str], None] = _unheard) -> Found:
-    found = [each for document in load_documents(file, data) for each in _policies(document, data, file)]
+    found = [each for document, repeats in _documents(file, data) for each in _policies(document, repeats, data, file)]
     if not found:
         raise InputError(file, None, f"no {KIND} found, bare or in a ConfigMap")
     if len(found) > 1:
@@ -60,14 +66,20 @@ def find_policy(data: bytes, file: str, *, lenient: bool = False, warn: Callable
     return found[0]
 
 
-def _policies(document: Any, data: bytes, file: str) -> Iterator[Found]:
+def _documents(file: str, data: bytes) -> Iterator[tuple[Any, tuple[Repeat, ...]]]:
+    repeats: list[Repeat] = []
+    for document in load_documents(file, data, repeats=repeats):
+        yield document, tuple(repeat for repeat in repeats if repeat.differs)
+
+
+def _policies(document: Any, repeats: tuple[Repeat, ...], data: bytes, file: str) -> Iterator[Found]:
     if not isinstance(document, Mapping):
         return
     if _is_policy(document):
-        yield Found(document)
+        yield Found(document, repeats=repeats)
     elif isinstance(items := document.get("items"), list):
         for item in items:
-            yield from _policies(item, data, file)
+            yield from _policies(item, repeats, data, file)
     elif document.get("kind") == "ConfigMap" and isinstance(entries := document.get("data"), Mapping):
         for key, text in entries.items():
             if isinstance(text, str) and (KIND in text or "descheduler/v1alpha" in text):
@@ -80,9 +92,9 @@ def _embedded(config_map: Mapping, key: str, data: bytes, file: str) -> Iterator
     literal = any(map(_LITERAL_BLOCK.search, data.splitlines()[start - 1 : start]))
     if literal:
         text = b"\n" * start + text
-    for document in load_documents(file if literal else f"{file}:{start}: {key}", text):
+    for document, repeats in _documents(file if literal else f"{file}:{start}: {key}", text):
         if isinstance(document, Mapping) and _is_policy(document):
-            yield Found(document, int if literal else lambda _: start, config_map, key)
+            yield Found(document, int if literal else lambda _: start, config_map, key, repeats)
 
 
 def _is_policy(document: Mapping) -> bool:

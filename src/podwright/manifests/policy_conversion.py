@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from podwright.manifests import policy_v1alpha2
-from podwright.manifests.files import display_name, read_utf8
+from podwright.manifests.files import display_name, read_small
 from podwright.manifests.policy import find_policy, parse_policy
 from podwright.manifests.scalars import resolve
 
@@ -27,7 +27,7 @@ _Dumper.add_representer(str, _Dumper.string)
 
 def convert_policy(path: str, warn: Callable[[str], None]) -> str:
     """YAML. A ConfigMap stays a ConfigMap; the file's other documents are left out. Raises InputError."""
-    data, file = read_utf8(path), display_name(path)
+    data, file = read_small(path), display_name(path)
     text = _yaml(policy_v1alpha2.write(parse_policy(data, file, warn=warn)))
     found = find_policy(data, file)
     if found.config_map is None:

@@ -4,28 +4,29 @@ import difflib
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
-from podwright.manifests.files import STDIN, display_name, read_utf8
+from podwright.manifests.files import STDIN, display_name, read_small
 from podwright.manifests.policy import load_policy
 from podwright.manifests.reader import read_files
 from podwright.manifests.timings import load_measurement
-from podwright.manifests.yaml_tree import Mapping, line_of, load_documents
+from podwright.manifests.yaml_tree import Mapping, line_of, load_unambiguous
+from podwright.model import durations
 from podwright.model.decode import InvalidObjectError, decode_hook
-from podwright.model.descheduling.durations import parse_duration
 from podwright.model.errors import InputError
+from podwright.model.go_values import as_go_reads
 from podwright.model.scenario import FORMAT_VERSION, LONGEST_RUN, Scenario, Script, Seconds
 from podwright.model.snapshot import Snapshot
 
 
 def parse_seconds(value: object) -> Seconds:
-    """A number of seconds, or a duration such as `1m30s`. Raises ValueError."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError("expected a duration such as 90s, 5m or 1h30m")
-    plain = not isinstance(value, str) or re.fullmatch(r"[0-9]+(\.[0-9]+)?", value)
-    seconds = float(str(value)) if plain else parse_duration(str(value))
+    """A duration that a run can last. Raises ValueError."""
+    number = isinstance(value, int | float) and not isinstance(value, bool)
+    seconds = cast(float, value) if number else durations.parse_seconds(value) if isinstance(value, str) else None
+    if seconds is None:
+        raise ValueError(f"{value!r} is not a duration (such as 90s, 5m or 1h30m)")
     if not 0 <= seconds <= LONGEST_RUN:
         raise ValueError(f"{value} is not between 0s and {LONGEST_RUN // 3600}h")
     return Seconds(seconds)
@@ -44,7 +45,7 @@ def scenario_schema() -> dict[str, Any]:
 def load_script(path: str, namespace: str | None, warn: Callable[[str], None]) -> Script:
     """`namespace` overrides the file's. The paths in `cluster` come back usable from here. Raises InputError."""
     file, folder = display_name(path), Path() if path == STDIN else Path(path).parent
-    tree = _only_document(file, read_utf8(path))
+    tree = _only_document(file, read_small(path))
     scenario = _convert(file, tree)
     namespace = namespace or scenario.namespace
 
@@ -67,8 +68,10 @@ def load_script(path: str, namespace: str | None, warn: Callable[[str], None]) -
             policies[policy] = load_policy(beside(policy, ["steps", index, "deschedule", "policy"]), warn=warn)
     cluster = tuple(beside(name, ["cluster", index]) for index, name in enumerate(scenario.cluster))
     timings = [load_measurement(beside(name, ["timings", index])) for index, name in enumerate(scenario.timings)]
-    parts = [[key] for key in tree] + [[key, i] for key in ("steps", "programs") for i in range(len(tree.get(key, ())))]
-    places = {"/".join(map(str, part)): f"{file}:{line_of(tree, list(part))}" for part in parts}
+    lists = {"steps": scenario.steps, "programs": scenario.programs}
+    parts: list[list[str | int]] = [[key] for key in tree]
+    parts += [[key, index] for key, items in lists.items() for index in range(len(items))]
+    places = {"/".join(map(str, part)): f"{file}:{line_of(tree, part)}" for part in parts}
     scenario = msgspec.structs.replace(scenario, cluster=cluster, namespace=namespace)
     return Script(scenario, file, places, manifests, policies, timings)
 
@@ -77,6 +80,8 @@ def read_manifest(path: str, namespace: str | None) -> Snapshot:
     reading = read_files([path], namespace or "default")
     if reading.errors:
         raise reading.errors[0]
+    if reading.alternatives:
+        raise InputError(display_name(path), None, reading.alternatives[0].note.reason)
     if not any(reading.snapshot):
         cause = reading.skipped[0].reason if reading.skipped else "it holds nothing that podwright reads"
         raise InputError(display_name(path), None, cause)
@@ -84,7 +89,7 @@ def read_manifest(path: str, namespace: str | None) -> Snapshot:
 
 
 def _only_document(file: str, data: bytes) -> Mapping:
-    documents = [document for document in load_documents(file, data) if document is not None]
+    documents = load_unambiguous(file, data)
     if any(isinstance(document, Mapping) and "apiVersion" in document for document in documents):
         raise InputError(file, 1, "this is a manifest, not a scenario; try: podwright simulate apply FILE")
     if len(documents) != 1 or not isinstance(tree := documents[0], Mapping):
@@ -99,7 +104,7 @@ def _convert(file: str, tree: Mapping) -> Scenario:
         return parse_seconds(value) if kind is Seconds else decode_hook(kind, value)
 
     try:
-        return msgspec.convert(tree, Scenario, dec_hook=hook)
+        return msgspec.convert(as_go_reads(tree), Scenario, dec_hook=hook)
     except msgspec.ValidationError as error:
         invalid = InvalidObjectError(error)
         if not (unknown := re.search(r"unknown field `(.*)`", str(error).partition(" - at `$")[0], re.S)):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from podwright.manifests.files import display_name, read_utf8
+from podwright.manifests.files import display_name, read_small
 from podwright.model.errors import InputError
 from podwright.model.meta import Ref
 from podwright.model.scenario import LONGEST_RUN, Conduct, Measurement, Seconds
@@ -31,7 +31,7 @@ class _Saved(msgspec.Struct):
 def load_measurement(path: str) -> Measurement:
     file = display_name(path)
     try:
-        saved = msgspec.json.decode(read_utf8(path), type=_Saved)
+        saved = msgspec.json.decode(read_small(path), type=_Saved)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(file, None, f"not the output of `try -o json` or `drill -o json`: {error}") from None
     ref = Ref(*saved.object.split("/"))

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from podwright.model.decode import InvalidObjectError
+from podwright.model.descheduling.problems import hint
+from podwright.model.go_values import as_go_reads
 from podwright.model.meta import Count, Struct
 from podwright.model.scheduling import NodeAffinity, TopologySpreadConstraint
 from podwright.placement.plugins.registry import PLUGINS
@@ -19,6 +21,11 @@ _BYSTANDERS = ("SchedulingGates", "PrioritySort", "DynamicResources", "DefaultPr
 _DEFAULTS = {plugin.name: plugin.weight for plugin in PLUGINS} | dict.fromkeys(_BYSTANDERS, 0)
 _NEED_PRE_FILTER = ("NodePorts", "NodeResourcesFit", "VolumeRestrictions", "VolumeBinding")
 _NEED_BOTH = ("PodTopologySpread", "InterPodAffinity")
+_TOP_KEYS = (
+    "apiVersion", "kind", "metadata", "profiles", "extenders", "parallelism", "leaderElection", "clientConnection",
+    "enableProfiling", "enableContentionProfiling", "percentageOfNodesToScore", "podInitialBackoffSeconds",
+    "podMaxBackoffSeconds", "delayCacheUntilActive", "healthzBindAddress", "metricsBindAddress",
+)  # fmt: skip
 
 
 class ConfigurationError(ValueError):
@@ -109,7 +116,10 @@ class _PodAffinityArgs(_Args, frozen=True):
 
 def parse_configuration(tree: dict[str, Any]) -> list[Profile]:
     """Raises ConfigurationError."""
-    configuration = _convert(_without_nulls(tree), _Configuration, [])
+    for key in tree:
+        if key not in _TOP_KEYS:
+            raise ConfigurationError([key], f"unknown key; {hint(key, _TOP_KEYS)}")
+    configuration = _convert(as_go_reads(tree), _Configuration, [])
     profiles: list[Profile] = []
     for index, written in enumerate(configuration.profiles or (_Profile(),)):
         if any(profile.scheduler_name == written.scheduler_name for profile in profiles):
@@ -203,9 +213,3 @@ def _convert(tree: Any, kind: type[T], path: list[str | int]) -> T:
         invalid = InvalidObjectError(error)
         cause = str(invalid).partition(": ")[2] if invalid.path else str(invalid)
         raise ConfigurationError([*path, *invalid.path], cause) from None
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_nulls(item) for name, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
