@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -26,6 +27,14 @@ from podwright.results.tryout import Tryout
 
 def html_page(result: object, command: str, *, unread: Sequence[str] = ()) -> str:
     """ASCII only, so that it survives any encoding of standard output, and no terminal acts on it."""
+    environment = _environment()
+    template, view = _view(result)
+    page = environment.get_template(f"{template}.html").render(view, result=result, command=command, unread=unread)
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+@cache
+def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader(__package__)
     environment = jinja2.Environment(
         loader=loader,
@@ -40,18 +49,13 @@ def html_page(result: object, command: str, *, unread: Sequence[str] = ()) -> st
     # The policy allows just these two, by their hashes, so markup that slipped through could still do nothing.
     style, script = (loader.get_source(environment, name)[0] for name in ("style.css", "page.js"))
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'"
-    template, view = _view(result)
-    page = environment.get_template(f"{template}.html").render(
-        view,
-        result=result,
-        command=command,
-        unread=unread,
-        version=__version__,
-        policy=Markup(f"{policy}; form-action 'none'"),
-        style=Markup(style),
-        script=Markup(script),
-    )
-    return page.encode("ascii", "xmlcharrefreplace").decode()
+    environment.globals |= {
+        "version": __version__,
+        "policy": Markup(f"{policy}; form-action 'none'"),
+        "style": Markup(style),
+        "script": Markup(script),
+    }
+    return environment
 
 
 def _view(result: object) -> tuple[str, dict[str, Any]]:
