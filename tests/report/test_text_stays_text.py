@@ -12,6 +12,7 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
+from podwright.daemon.log import Log
 from podwright.model.decode import Decoder
 from podwright.model.pods import Pod
 from podwright.moves.holds import _revision
@@ -228,6 +229,24 @@ def test_a_command_on_a_dump_shows_names_as_text(cluster, words, form, browser, 
     assert result.exit_code in (0, 1), result.stderr
     assert_inert(result.stderr)
     assert_text_stays_text(result.stdout, form, browser, NAME, SHOWN_NAME)
+
+
+@pytest.mark.parametrize("flags", ["--diff -o text", "--fix -o text", "--fix -o json", "--fix -o html"])
+def test_fixes_show_names_as_text(repository, flags, browser):
+    Path("app.yaml").write_text(yaml.dump_all(hostile([scene.workload(lifecycle=None), scene.service()])))
+    Path("app.yaml").rename(f"{NAME}.yaml")
+    result = podwright("check", ".", *flags.split())
+    assert "1 finding in 1 file" in result.output
+    assert_inert(result.output)
+    if "--fix" in flags:
+        assert_text_stays_text(result.stdout, flags.split()[-1], browser, NAME, SHOWN_NAME)
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_the_deschedulers_log_keeps_a_message_on_one_line(capsys, as_json):
+    Log(as_json=as_json).info(HOSTILE, pod=HOSTILE)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert_text_stays_text(line, "json" if as_json else "text", None)
 
 
 def test_try_shows_a_programs_output_as_text(browser, tmp_path):
