@@ -104,7 +104,7 @@ def test_some_scripts_need_more_than_exec(text):
     [
         "setup; exec server",
         "if [ -f /x ]; then exec server -a; else exec server -b; fi",
-        "stop() { kill -TERM $pid; }; trap stop TERM; server & pid=$!; wait $pid",
+        "stop() { kill -TERM $pid; }; trap stop TERM; server & pid=$!; wait $pid; wait $pid",
         "cat <<EOF > /c\nserver; | &\nEOF\nexec server",
     ],
 )

@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podwright.lifecycle.durations import certain_sleep
-from podwright.lifecycle.shell import ShellSyntaxError, invocation, parse
+from podwright.lifecycle.shell import invocation, parse
+from podwright.lifecycle.shell_tokens import ShellSyntaxError
 from podwright.lifecycle.signals import deliveries
 from podwright.model.containers import Container
+from podwright.model.interior import Interior
 from podwright.model.pods import PodSpec
 
 
@@ -72,7 +74,7 @@ PIECES = [
 def test_any_text_is_parsed_or_refused_and_positions_point_into_it(script):
     with contextlib.suppress(ShellSyntaxError):
         assert all(0 <= command.start < len(script) for command in parse(script))
-    assert deliveries(PodSpec(), Container(command=("sh", "-c", script)), {})
+    assert deliveries(Interior(PodSpec(), Container(command=("sh", "-c", script))))
 
 
 SHAPES = [
@@ -97,7 +99,7 @@ def test_the_verdict_on_who_stays_pid_1_holds_on_real_shells(shell, shape):
     script = shape.replace("P", f"{shutil.which('readlink')} /proc/self")
     with subprocess.Popen([*shell, "-c", script], stdout=subprocess.PIPE, text=True) as process:
         stayed = int(process.stdout.read()) != process.pid
-    (delivery,) = deliveries(PodSpec(), Container(command=(shell[-1], "-c", script)), {})
+    (delivery,) = deliveries(Interior(PodSpec(), Container(command=(shell[-1], "-c", script))))
     if delivery.swallowed is None or delivery.swallowed.certainty == "certain":
         assert stayed == (delivery.swallowed is not None)
     else:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from podwright.model.autoscaling import HorizontalPodAutoscaler
 from podwright.model.containers import Container
 from podwright.model.events import Event
+from podwright.model.interior import Interior
 from podwright.model.meta import Labels, Ref
 from podwright.model.mounts import mounted_files
 from podwright.model.network import Ingress, Service
@@ -59,6 +60,9 @@ class Context:
 
     def files(self, workload: Workload, container: Container) -> dict[str, str]:
         return mounted_files(self.snapshot, workload.namespace, workload.spec, container)
+
+    def interior(self, workload: Workload, container: Container) -> Interior:
+        return Interior(workload.spec, container, self.snapshot, workload.namespace)
 
     def events(self, reason: str, namespace: str) -> Sequence[Event]:
         """Events by reason, for those that outlive their pod."""

@@ -113,6 +113,8 @@ def _finding(entry: _Entry, ref: Ref, caused_by: str | None, context: Context) -
 
 
 def _source(problem: Problem, ref: Ref, context: Context) -> Source | None:
+    if problem.place and problem.place.local:
+        return Source(problem.place.file, problem.place.line)
     origins, workload = context.snapshot.origins, context.workload(ref)
     holder = (problem.fix and problem.fix.target) or ref
     if origin := origins.get(holder):

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from podwright.checks.context import Context
 from podwright.model.containers import Container
+from podwright.model.images import Place
 from podwright.model.meta import Ref
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix, Severity
@@ -42,6 +43,8 @@ class Problem:
     """More evidence, which is worth showing only when no other problem explains this one."""
     last_resort: bool = False
     """Whether to drop it, as having nothing to add, when another problem explains it."""
+    place: Place | None = None
+    """The line at fault, when that is in a Dockerfile, a script or settings, and not in the object."""
 
 
 NOT_READY = ("rollout-stalled", "pod-not-ready")

@@ -1,22 +1,20 @@
 """Reads a shell script far enough to tell what it runs, in what order, and what stays its parent."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from podwright.lifecycle.shell_tokens import MAX_DEPTH, ShellSyntaxError, Token, tokens
+
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh"})
-_BLANK = re.compile(r"(?:[ \t\r]|\\\n)+|#[^\n]*")
-_REDIRECT = re.compile(r"\d*(?:<<<|<<-?|>>|>&|<&|<>|>\||[<>](?!\())|&>>?")
-_OPERATOR = re.compile(r"&&|\|\||;;|\|&|[;&|()\n]")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
-_OPENERS = {"if": "fi", "case": "esac", "while": "done", "until": "done", "for": "done", "{": "}", "(": ")"}
-_CONNECTIVES = frozenset({"then", "elif", "else", "do", "!"})
-
-
-class ShellSyntaxError(ValueError):
-    pass
+MAX_SCRIPT = 1024**2
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^]]*\])?\+?=")
+_ARM_ENDS = (";;", ";&", ";;&")
+_CLOSERS = frozenset({"then", "elif", "else", "fi", "do", "done", "esac", "}", ")", *_ARM_ENDS})
+_COMPOUND = frozenset({"if", "case", "while", "until", "for", "select", "{", "("})
+_END = Token("end", "", 0, "")
 
 
 @dataclass
@@ -34,6 +32,9 @@ class Command:
     """The operators on each side."""
     redirected: bool = False
     background: bool = False
+    raw: list[str] = field(default_factory=list)
+    """The words as written."""
+    assignments: list[str] = field(default_factory=list)
 
     @property
     def program(self) -> str:
@@ -51,6 +52,51 @@ class Command:
     def always_runs(self) -> bool:
         """Whether the script waits for it, once, when all goes well."""
         return set(self.inside) <= {"{", "("} and self.before != "||" and not self.background
+
+
+class Pipeline(NamedTuple):
+    before: str
+    """`&&`, `||`, or nothing."""
+    negated: bool
+    parts: list["Node"]
+
+
+class Statement(NamedTuple):
+    pipelines: list[Pipeline]
+    background: bool
+
+
+Block = list[Statement]
+
+
+class If(NamedTuple):
+    arms: list[tuple[Block, Block]]
+    """Each condition with its body. That of an `else` is empty."""
+
+
+class Case(NamedTuple):
+    subject: str
+    arms: list[tuple[list[str], Block]]
+
+
+class Loop(NamedTuple):
+    keyword: str
+    variable: str
+    condition: Block
+    body: Block
+
+
+class Group(NamedTuple):
+    subshell: bool
+    body: Block
+
+
+class Function(NamedTuple):
+    name: str
+    body: "Node"
+
+
+Node = Command | If | Case | Loop | Group | Function
 
 
 class Invocation(NamedTuple):
@@ -90,183 +136,155 @@ def commands_of(argv: Sequence[str]) -> Sequence[Command]:
         return []
 
 
-@lru_cache(maxsize=1024)
 def parse(script: str) -> Sequence[Command]:
     """The simple commands, in the order written. Raises ShellSyntaxError."""
-    parser = _Parser()
-    for token in _tokens(script):
-        parser.feed(token)
-    return parser.finish()
+    return _parsed(script)[1]
 
 
-class _Token(NamedTuple):
-    kind: str  # word, operator or redirect
-    text: str
-    start: int
-    raw: str
+def syntax_tree(script: str) -> Block:
+    """Raises ShellSyntaxError."""
+    return _parsed(script)[0]
+
+
+@lru_cache(maxsize=1024)
+def _parsed(script: str) -> tuple[Block, list[Command]]:
+    if len(script) > MAX_SCRIPT:
+        raise ShellSyntaxError(f"longer than {MAX_SCRIPT} characters")
+    parser = _Parser(script)
+    return parser.block(), parser.commands
 
 
 class _Parser:
-    def __init__(self) -> None:
-        self._commands: list[Command] = []
-        self._current = Command()
-        self._open: list[tuple[str, int]] = []  # each construct, with the index of its first command
-        self._statement = 0  # the first command of the list that an `&` would send to the background
-        self._outer_statements: list[int] = []
+    def __init__(self, script: str) -> None:
+        self.commands: list[Command] = []
+        self._ahead = [_END, *reversed(list(tokens(script)))]
+        self._inside: list[str] = []
         self._operator = ""
-        self._skip_until: tuple[str, ...] = ()  # the header of a `for` or a `case`, or a pattern
-        self._function_next = False
 
-    def feed(self, token: _Token) -> None:
-        if self._skip_until:
-            if token.raw == "esac" and self._skip_until == (")",):
-                self._skip_until = ()
-                self._close("esac")
-            elif token.raw in self._skip_until:
-                self._skip_until = (")",) if token.raw == "in" else ()
-        elif token.kind == "redirect":
-            self._current.redirected = True
-        elif token.kind == "operator":
-            self._feed_operator(token.text)
-        elif self._current.words or not self._feed_keyword(token.raw):
-            self._feed_word(token)
+    def block(self, *closers: str) -> Block:
+        """Up to one of the closers, which it leaves."""
+        statements: Block = []
+        while True:
+            self._skip("\n", ";")
+            if self._next.raw in closers or (self._next is _END and not closers):
+                return statements
+            statements.append(self._statement())
 
-    def finish(self) -> list[Command]:
-        self._end("")
-        if self._open:
-            raise ShellSyntaxError(f"{self._open[-1][0]} is never closed")
-        return self._commands
+    @property
+    def _next(self) -> Token:
+        return self._ahead[-1]
 
-    def _feed_word(self, token: _Token) -> None:
-        if self._current.words == ["function"]:
-            self._current, self._function_next = Command(), True
-        elif self._current.words:
-            self._current.words.append(token.text)
-        elif not _ASSIGNMENT.match(token.raw):
-            self._current.words, self._current.start = [token.text], token.start
+    def _take(self) -> Token:
+        if self._next is _END:
+            raise ShellSyntaxError(f"{self._inside[-1] if self._inside else 'a command'} is never closed")
+        token = self._ahead.pop()
+        if token.kind == "operator" and (token.raw != "\n" or self._operator not in ("&&", "||", "|")):
+            self._operator = {"|&": "|", "(": self._operator, ")": ""}.get(token.raw, token.raw)
+        return token
 
-    def _feed_keyword(self, word: str) -> bool:
-        if word in _OPENERS:
-            self._begin(word)
-            self._skip_until = {"for": ("do",), "case": ("in",)}.get(word, ())
-        elif word in _OPENERS.values():
-            self._close(word)
-        elif word not in _CONNECTIVES:
-            return False
-        return True
+    def _accept(self, *words: str) -> bool:
+        return self._next.raw in words and bool(self._take())
 
-    def _feed_operator(self, operator: str) -> None:
-        if operator == "(" and (self._current.words or self._function_next):  # name() {
-            self._current, self._function_next, self._skip_until = Command(), True, (")",)
-        elif operator == "(":
-            self._begin("(")
-        elif operator == ")":
-            self._end("")
-            self._close(")")
-        elif operator != "\n" or self._current.words or self._operator not in ("&&", "||", "|"):
-            self._end("|" if operator == "|&" else operator)
-            if operator == ";;":
-                self._skip_until = (")",)
+    def _skip(self, *words: str) -> None:
+        while self._accept(*words):
+            pass
 
-    def _begin(self, word: str) -> None:
-        self._open.append(("function" if self._function_next else word, len(self._commands)))
-        self._outer_statements.append(self._statement)
-        self._statement, self._function_next = len(self._commands), False
+    def _closed_by(self, *closers: str) -> tuple[Block, str]:
+        return self.block(*closers), self._take().raw
 
-    def _close(self, word: str) -> None:
-        if not self._open or _OPENERS.get(self._open[-1][0], word) != word:
-            raise ShellSyntaxError(f"unexpected {word}")
-        self._open.pop()
-        self._statement, self._operator = self._outer_statements.pop(), ""
+    def _statement(self) -> Statement:
+        first, pipelines = len(self.commands), [self._pipeline("")]
+        while self._next.raw in ("&&", "||"):
+            pipelines.append(self._pipeline(self._take().raw))
+        background = self._accept("&")
+        for command in self.commands[first:] if background else ():
+            command.background = True
+        return Statement(pipelines, background)
 
-    def _end(self, operator: str) -> None:
-        command, self._current = self._current, Command()
-        if command.words:
-            command.inside = tuple(word for word, _ in self._open)
-            command.before, command.after = self._operator, operator
-            self._commands.append(command)
-        self._operator = operator
-        if operator == "&":
-            for earlier in self._commands[self._statement :]:
-                earlier.background = True
-        if operator not in ("&&", "||", "|"):
-            self._statement = len(self._commands)
+    def _pipeline(self, before: str) -> Pipeline:
+        self._skip("\n")
+        negated, parts = self._accept("!"), [self._node()]
+        while self._accept("|", "|&"):
+            self._skip("\n")
+            parts.append(self._node())
+        return Pipeline(before, negated, parts)
 
-
-def _tokens(script: str) -> Iterator[_Token]:
-    position, redirect = 0, ""
-    here_documents: list[str] = []
-    while position < len(script):
-        start = position
-        if blank := _BLANK.match(script, start):
-            position = blank.end()
-        elif match := _REDIRECT.match(script, start):
-            position, redirect = match.end(), match[0].lstrip("0123456789")
-            yield _Token("redirect", redirect, start, redirect)
-        elif match := _OPERATOR.match(script, start):
-            position = match.end()
-            yield _Token("operator", match[0], start, match[0])
-            while match[0] == "\n" and here_documents:
-                end = re.compile(rf"^\t*{re.escape(here_documents.pop(0))}$", re.M).search(script, position)
-                position = end.end() if end else len(script)
+    def _node(self, called: str = "") -> Node:
+        word = self._next.raw
+        if word == "function" or (self._next.kind == "word" and self._ahead[-2].raw == "(" and word not in _COMPOUND):
+            return self._function()
+        if word not in _COMPOUND:
+            return self._simple()
+        if len(self._inside) >= MAX_DEPTH:
+            raise ShellSyntaxError(f"nested more than {MAX_DEPTH} deep")
+        self._take()
+        self._inside.append(called or ("for" if word == "select" else word))
+        node: Node
+        if word in ("{", "("):
+            node = Group(word == "(", self._closed_by("}" if word == "{" else ")")[0])
         else:
-            text, position = _word(script, start)
-            if redirect in ("<<", "<<-"):
-                here_documents.append(text)
-            elif not redirect:
-                yield _Token("word", text, start, script[start:position])
-            redirect = ""
+            node = self._if() if word == "if" else self._case() if word == "case" else self._loop(word)
+        self._inside.pop()
+        while self._next.kind == "redirect":
+            self._take()
+        return node
 
+    def _function(self) -> Function:
+        self._accept("function")
+        name = self._take().text
+        if self._accept("(") and not self._accept(")"):
+            raise ShellSyntaxError("unexpected (")
+        self._skip("\n")
+        if self._next.raw not in _COMPOUND:
+            raise ShellSyntaxError(f"the function {name} has no body")
+        return Function(name, self._node("function"))
 
-def _word(script: str, start: int) -> tuple[str, int]:
-    text, position, quoted = [], start, False
-    while position < len(script):
-        character, pair = script[position], script[position : position + 2]
-        end = position + 1
-        if character == "\\":
-            end += 1
-            keeps_backslash = quoted and pair[1:] not in '$`"\\\n'
-            text.append(pair if keeps_backslash else pair[1:].strip("\n"))
-        elif character == '"':
-            quoted = not quoted
-        elif character == "'" and not quoted:
-            end = _after(script, end, "'")
-            text.append(script[position + 1 : end - 1])
-        elif character == "`":
-            end = _after(script, end, "`")
-            text.append(script[position:end])
-        elif pair in ("$(", "${") or (not quoted and pair in ("<(", ">(", "=(")):
-            end = _after_brackets(script, position + 1)
-            text.append(script[position:end])
-        elif not quoted and character in " \t\r\n;&|()<>":
-            break
-        else:
-            text.append(character)
-        position = end
-    if quoted:
-        raise ShellSyntaxError('" is never closed')
-    return "".join(text), position
+    def _if(self) -> If:
+        arms, closer = [], "elif"
+        while closer != "fi":
+            condition = self._closed_by("then")[0] if closer == "elif" else []
+            body, closer = self._closed_by("elif", "else", "fi")
+            arms.append((condition, body))
+        return If(arms)
 
+    def _case(self) -> Case:
+        subject = self._take().raw
+        arms: list[tuple[list[str], Block]] = []
+        self._skip("\n")
+        if not self._accept("in"):
+            raise ShellSyntaxError("case has no in")
+        while True:
+            self._skip("\n", *_ARM_ENDS)
+            if self._accept("esac"):
+                return Case(subject, arms)
+            patterns = []
+            while (token := self._take()).raw != ")":
+                patterns += [token.raw] if token.kind == "word" else []
+            arms.append((patterns, self.block("esac", *_ARM_ENDS)))
 
-def _after(script: str, start: int, closer: str) -> int:
-    end = script.find(closer, start)
-    if end < 0:
-        raise ShellSyntaxError(f"{closer} is never closed")
-    return end + 1
+    def _loop(self, keyword: str) -> Loop:
+        if keyword in ("while", "until"):
+            return Loop(keyword, "", self._closed_by("do")[0], self._closed_by("done")[0])
+        variable = self._take().raw
+        while self._take().raw != "do":
+            pass
+        return Loop("for", variable, [], self._closed_by("done")[0])
 
-
-def _after_brackets(script: str, start: int) -> int:
-    opener = script[start]
-    closer, depth, position, quoted = ")" if opener == "(" else "}", 0, start, False
-    while position < len(script):
-        character = script[position]
-        position += 2 if character == "\\" else 1
-        if character == '"':
-            quoted = not quoted
-        elif character == "'" and not quoted:
-            position = _after(script, position, "'")
-        elif not quoted:
-            depth += (character == opener) - (character == closer)
-            if not depth:
-                return position
-    raise ShellSyntaxError(f"{opener} is never closed")
+    def _simple(self) -> Command:
+        if self._next.raw in _CLOSERS or self._next.kind in ("operator", "end"):
+            raise ShellSyntaxError(f"unexpected {self._take().raw}")
+        command = Command(inside=tuple(self._inside), before=self._operator)
+        # Between [[ and ]], operators are words.
+        while self._next.kind in ("word", "redirect") or (command.raw[:1] == ["[["] and command.raw[-1] != "]]"):
+            token = self._take()
+            if token.kind == "redirect":
+                command.redirected = True
+            elif not command.words and _ASSIGNMENT.match(token.raw):
+                command.assignments.append(token.raw)
+            else:
+                command.start = command.start if command.words else token.start
+                command.words.append(token.text)
+                command.raw.append(token.raw)
+        command.after, self._operator = {"|&": "|", ")": ""}.get(self._next.raw, self._next.raw), ""
+        self.commands += [command] if command.words else []
+        return command

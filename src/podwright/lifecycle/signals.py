@@ -1,85 +1,65 @@
-"""Follows the stop signal from a container's PID 1 to its server."""
+"""Follows the stop signal from a container's PID 1 to each of its servers."""
 
-import configparser
 import re
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from podwright.lifecycle.servers import image_stop_signal, shell_behind_sh
-from podwright.lifecycle.shell import Command, ShellSyntaxError, invocation, parse, program_name
-from podwright.model.containers import Container
-from podwright.model.images import ImageName
-from podwright.model.pods import PodSpec
-
-_NUMBERED = {1: "HUP", 2: "INT", 3: "QUIT", 9: "KILL", 10: "USR1", 12: "USR2", 15: "TERM", 28: "WINCH"}
-_INITS = re.compile(r"tini(-static)?|dumb-init|catatonit|docker-init")
-_WRAPPERS = {"env": 0, "nice": 0, "nohup": 0, "stdbuf": 0, "gosu": 1, "su-exec": 1}  # they exec, after so many operands
-_OPTIONS_WITH_VALUE = frozenset({"-r", "--rewrite", "-p", "-e", "-n", "-u", "-a"})
-# Commands that are over in a moment, or that only keep a container alive.
-CHORES = frozenset(
-    [
-        ":",
-        ".",
-        "[",
-        "[[",
-        "break",
-        "cat",
-        "cd",
-        "chmod",
-        "chown",
-        "continue",
-        "cp",
-        "date",
-        "echo",
-        "eval",
-        "exit",
-        "export",
-        "false",
-        "grep",
-        "ln",
-        "local",
-        "ls",
-        "mkdir",
-        "mv",
-        "printf",
-        "read",
-        "rm",
-        "sed",
-        "set",
-        "shift",
-        "sleep",
-        "source",
-        "tail",
-        "tee",
-        "test",
-        "touch",
-        "trap",
-        "true",
-        "ulimit",
-        "umask",
-        "unset",
-        "wait",
-    ]
+from podwright.lifecycle import supervisord
+from podwright.lifecycle.script_outcome import (
+    Certainty,
+    blocks,
+    detaches,
+    forwarding,
+    server_among,
+    trap_for,
+    why_it_stays,
+    work_among,
 )
-_MAX_HOPS = 8
-Certainty = Literal["certain", "most shells", "some shells"]
+from podwright.lifecycle.servers import server_run_by
+from podwright.lifecycle.shell import SHELLS, invocation, program_name
+from podwright.lifecycle.shell_tokens import ShellSyntaxError
+from podwright.lifecycle.shell_walk import Course, Run, Walk
+from podwright.lifecycle.shell_words import shown, sure
+from podwright.lifecycle.signal_names import signal_name
+from podwright.lifecycle.wrappers import INITS, operands, unwrapped
+from podwright.model.file_tree import Entry
+from podwright.model.images import ImageName, Place
+from podwright.model.interior import File, Interior
+from podwright.model.official_images import official_stop_signal, shell_behind_sh
+
+_MAX_HOPS = 12
+_MAX_WALKS = 100
+_TRAP = "the script's trap"
+_STOPS_SUPERVISORD = (None, "SIGTERM", "SIGINT", "SIGQUIT")
+Fate = Literal["ignores", "dies", "leaves", "forgets"]
+"""What the parent does: it lives on; it dies of the signal; it passes it on, but exits at once; or it has replaced
+itself with a program that knows nothing of the server."""
+
+
+class Hop(NamedTuple):
+    name: str
+    signal: str | None
+    """What it gets: empty for nothing, and None for a signal that is not known."""
 
 
 @dataclass(frozen=True)
 class Swallowed:
-    """A shell that stays between the runtime and the server, and passes nothing on."""
+    """A process between the runtime and the server that keeps the server from stopping in good order."""
 
     shell: str
+    child: str
     why: str
-    certainty: Certainty
-    script: str
-    exec_at: int | None
-    """Where in the script an `exec` would cure it."""
-    looped: bool
+    fate: Fate
     is_pid1: bool
-    """PID 1 ignores the signal. Any other shell dies of it, and takes the container along."""
+    certainty: Certainty = "certain"
+    script: str = ""
+    place: Place | None = None
+    """Of the line that starts the child, unless the script is part of the manifest."""
+    line: str = ""
+    exec_at: int | None = None
+    """Where in the script an `exec` would cure it."""
+    looped: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,206 +69,281 @@ class Delivery:
     argv: tuple[str, ...]
     """The server's command. Empty when the image's entrypoint or an unseen script decides."""
     signal: str | None
-    """None when it is the image's STOPSIGNAL, which a manifest doesn't show."""
+    """None when it is not known. If it is swallowed, the one that the server would get otherwise."""
     chosen_by: str = ""
+    chosen_at: Place | None = None
     chooser: Literal["image", "spec", "script", "supervisord"] = "image"
     swallowed: Swallowed | None = None
     below_init: bool = False
     to_group: bool = False
-    wait_seconds: float | None = None
-    """How long a supervisor waits for the server."""
+    supervised: supervisord.Program | None = None
+    parents: tuple[Hop, ...] = ()
+    folder: str = "/"
+    scripts: tuple[str, ...] = ()
+    """The text of those that lead up to the server, and may have changed its settings."""
 
     @property
     def ignored(self) -> bool:
-        """Whether a shell as PID 1 keeps the signal, so that the server runs on until SIGKILL."""
-        return self.swallowed is not None and self.swallowed.is_pid1 and self.swallowed.certainty != "some shells"
+        """Whether a parent keeps the signal, so that the server runs on until SIGKILL."""
+        lost = self.swallowed
+        return lost is not None and lost.fate == "ignores" and lost.certainty not in ("some shells", "some ways")
+
+    @property
+    def arriving(self) -> str | None:
+        return "" if self.swallowed and self.swallowed.fate != "leaves" and not self.to_group else self.signal
+
+    @property
+    def chain(self) -> tuple[Hop, ...]:
+        return (*self.parents, Hop(program_name(self.argv), self.arriving)) if self.argv else self.parents
+
+    def below(self, parent: str, argv: tuple[str, ...]) -> "Delivery":
+        return replace(self, argv=argv, parents=(*self.parents, Hop(parent, self.arriving)), below_init=True)
 
 
-def signal_name(word: str) -> str:
-    name = _NUMBERED.get(int(word), word) if re.fullmatch("[0-9]{1,2}", word) else word.upper()
-    return "SIG" + name.removeprefix("SIG")
-
-
-def signal_sent_by(command: Command) -> str | None:
-    """The signal that `kill`, `pkill`, `killall` or `nginx -s` sends."""
-    words = command.words
-    if command.program in ("nginx", "openresty") and "-s" in words[:-1]:
-        return {"quit": "SIGQUIT", "stop": "SIGTERM"}.get(words[words.index("-s") + 1])
-    if command.program not in ("kill", "pkill", "killall"):
-        return None
-    for word, following in zip(words[1:], (*words[2:], ""), strict=False):
-        if word in ("-s", "--signal") and following:
-            return signal_name(following)
-        if re.fullmatch(r"-(\d+|[A-Z][A-Z0-9]+)", word):
-            return None if word == "-0" else signal_name(word[1:])
-    return "SIGTERM"
-
-
-def deliveries(spec: PodSpec, container: Container, files: Mapping[str, str], reported: str = "") -> list[Delivery]:
+def deliveries(interior: Interior, reported: str = "") -> list[Delivery]:
     """One for each server in the container. `reported` is the stop signal in a pod's status, where that has one."""
-    image = ImageName.parse(container.image)
+    container, image, spec = interior.container, interior.image, interior.spec
     if container.lifecycle and container.lifecycle.stop_signal:
-        start = Delivery((), container.lifecycle.stop_signal, "lifecycle.stopSignal", "spec")
+        start = Delivery((), container.lifecycle.stop_signal, "lifecycle.stopSignal", chooser="spec")
     elif reported:
         start = Delivery((), reported, "the pod's status")
+    elif interior.seen:
+        signal, place = image.stop_signal and signal_name(image.stop_signal), image.stop_signal_at
+        start = Delivery((), signal, f"STOPSIGNAL at {place}" if place else f"the image {container.image}", place)
     else:
-        start = Delivery((), image_stop_signal(image), f"the image {container.image}")
-    argv = container.argv
-    # Entrypoint scripts end in `exec "$@"`, so arguments that begin with a program are that program.
-    if not container.command and (not argv or argv[0].startswith("-")):
-        argv = ()
-    start = replace(start, argv=argv, below_init=spec.share_process_namespace or spec.host_pid)
-    return _Follower(image, files, [str(port.container_port) for port in container.ports]).follow(start, _MAX_HOPS)
+        start = Delivery((), official_stop_signal(ImageName.parse(container.image)), f"the image {container.image}")
+    shared = spec.share_process_namespace or spec.host_pid
+    if not interior.argv and not interior.mounted:
+        return [replace(start, below_init=shared)]
+    start = replace(start, argv=interior.argv, below_init=shared, folder=interior.working_dir)
+    follower = _Follower(interior)
+    # Settings for supervisord are mounted only where the image runs it.
+    found = follower.follow(start, interior.argv_at) if start.argv else follower.supervised(start)
+    return [replace(one, argv=tuple(map(shown, one.argv))) for one in found or [replace(start, argv=())]]
 
 
-@dataclass(frozen=True)
+class _Shell(NamedTuple):
+    name: str
+    flavour: str
+    script: File
+    inline: bool
+    written_at: Place | None
+    """Where an inline script stands."""
+
+    def place_of(self, run: Run) -> Place | None:
+        script = run.manner.script
+        return script.place(run.command.start) if script.path else self.written_at
+
+
 class _Follower:
-    image: ImageName
-    files: Mapping[str, str]
-    ports: Sequence[str]
+    def __init__(self, interior: Interior) -> None:
+        self._interior = interior
+        self._walks = 0
 
-    def follow(self, at: Delivery, hops: int) -> list[Delivery]:
+    def follow(self, at: Delivery, written_at: Place | None) -> list[Delivery]:
+        at = replace(at, argv=unwrapped(at.argv))
         program = program_name(at.argv)
-        if not hops:
+        if not at.argv or not sure(program) or len(at.parents) + len(at.scripts) > _MAX_HOPS:
             return [replace(at, argv=())]
-        if not at.argv:  # Settings for supervisord are mounted only where the image runs it.
-            return self._through_supervisord(at, hops - 1) if hops == _MAX_HOPS else [at]
-        if program in _WRAPPERS:
-            return self.follow(replace(at, argv=_operands(at.argv)[_WRAPPERS[program] :]), hops - 1)
-        if _INITS.fullmatch(program):
-            return self.follow(_through_init(at), hops - 1)
+        if INITS.fullmatch(program):
+            return self.follow(self._through_init(at), written_at)
         if program == "supervisord":
-            return self._through_supervisord(at, hops - 1)
-        if shell := invocation(at.argv):
-            script = self.files.get(at.argv[shell.position]) if shell.script is None else shell.script
-            return self._through_shell(at, at.argv[0], script, shell.script is not None, hops - 1)
-        if shebang := re.match(r"#! *(?:\S*/env +)?(\S*sh)\b", self.files.get(at.argv[0], "")):
-            return self._through_shell(at, shebang[1], self.files[at.argv[0]], False, hops - 1)
-        return [replace(at, argv=()) if program.endswith(".sh") else at]
+            return self.supervised(at)
+        if invocation(at.argv):
+            return self._through_shell(at, shown(at.argv[0]), written_at)
+        if server_run_by(at.argv) or program in SHELLS:
+            return [at]
+        file = self._interior.program(at.argv[0], at.folder)
+        if not (shebang := re.match(r"#![ \t]*(\S+)([^\n]*)", file.text)):
+            return [replace(at, argv=()) if program.endswith(".sh") or "entrypoint" in program else at]
+        argv = unwrapped((shebang[1], *shebang[2].split(), file.path, *at.argv[1:]))
+        if INITS.fullmatch(program_name(argv)) and invocation(operands(argv)):
+            return self.follow(replace(at, argv=argv), written_at)
+        return self._through_shell(replace(at, argv=argv), program, written_at) if invocation(argv) else [at]
 
-    def _through_shell(self, at: Delivery, shell: str, script: str | None, inline: bool, hops: int) -> list[Delivery]:
-        try:
-            commands = parse(script) if script else ()
-        except ShellSyntaxError:
-            commands = ()
-        main = [command for command in commands if "function" not in command.inside]
-        if not script or not main:
-            return [replace(at, argv=())]
-        for command in reversed(commands):
-            replaces = command.program == "exec" and len(command.words) > 1
-            if replaces and not (command.piped or command.background or "(" in command.inside):
-                return self.follow(replace(at, argv=_operands(command.words)), hops)
-        work = [command for command in main if command.program not in CHORES]
-        server = _server_among(work, self.ports) if work else main[-1]
-        at = replace(at, argv=tuple(server.words[server.program == "exec" :]))
-        certainty: Certainty
-        if handler := _trap_handler(commands, at.signal or "SIGTERM"):
-            if server.background or server.looped or not work or any(c.program == "wait" for c in main):
-                sent = next(filter(None, map(signal_sent_by, handler)), None)
-                return [replace(at, signal=sent, chosen_by="the script's trap", chooser="script")]
-            why, certainty = f"a trap runs only once {server.program}, in the foreground, has ended", "certain"
+    def supervised(self, at: Delivery) -> list[Delivery]:
+        if at.signal not in _STOPS_SUPERVISORD and not at.swallowed:
+            why = f"supervisord stops on SIGTERM, SIGINT and SIGQUIT, but gets {at.signal} from {at.chosen_by}"
+            fate: Fate = "dies" if at.below_init and at.signal == "SIGUSR1" else "ignores"
+            lost = Swallowed("supervisord", "its programs", why, fate, not at.below_init, place=at.chosen_at)
         else:
-            flavour = shell_behind_sh(self.image) if program_name([shell]) == "sh" else program_name([shell])
-            why, certainty = _why_it_stays(flavour, script, main, server, inline)
-            if not why:
-                return self.follow(at, hops)
-        rest = main[next(index for index, command in enumerate(main) if command is server) + 1 :]
-        curable = all(c.program == "echo" for c in rest) and not (server.piped or server.background or server.inside)
-        swallowed = Swallowed(
-            shell, why, certainty, script, server.start if curable else None, server.looped, not at.below_init
-        )
-        return [replace(at, swallowed=swallowed)]
-
-    def _through_supervisord(self, at: Delivery, hops: int) -> list[Delivery]:
+            lost = None
         found = []
-        for path, text in self.files.items():
-            if "[program:" not in text:
-                continue
-            config = configparser.RawConfigParser(strict=False, inline_comment_prefixes=(";",))
-            try:
-                config.read_string(text)
-                for name in (name for name in config.sections() if name.startswith("program:")):
-                    program, wait = config[name], config[name].get("stopwaitsecs", "10")
-                    child = Delivery(
-                        tuple(shlex.split(program.get("command", ""))),
-                        signal_name(program.get("stopsignal", "TERM")),
-                        f"[{name}] in {path}",
-                        "supervisord",
-                        below_init=True,
-                        to_group=program.get("stopasgroup", "").lower() == "true",
-                        wait_seconds=float(wait) if wait.isdecimal() else None,
-                    )
-                    found += self.follow(child, hops)
-            except (configparser.Error, ValueError):
-                continue  # Some other file.
-        return found or [replace(at, argv=())]
-
-
-def _operands(argv: Sequence[str]) -> tuple[str, ...]:
-    """What follows a wrapper's own options and assignments."""
-    index = 1
-    while index < len(argv) and (argv[index].startswith("-") or re.match(r"\w+=", argv[index])):
-        index += 2 if argv[index] in _OPTIONS_WITH_VALUE else 1
-    return tuple(argv[index:])
-
-
-def _through_init(at: Delivery) -> Delivery:
-    child = _operands(at.argv)
-    options = at.argv[1 : len(at.argv) - len(child)]
-    is_dumb_init = program_name(at.argv) == "dumb-init"
-    to_group = not {"-c", "--single-child"} & set(options) if is_dumb_init else "-g" in options
-    at = replace(at, argv=child, below_init=True, to_group=to_group)
-    for source, target in re.findall(r"(\d+):(\d+)", " ".join(options)):
-        if signal_name(source) == (at.signal or "SIGTERM"):
-            return replace(
-                at, signal=signal_name(target), chosen_by=f"dumb-init --rewrite {source}:{target}", chooser="script"
+        for program in supervisord.programs(at.argv, at.folder, self._interior):
+            child = replace(
+                at.below("supervisord", program.argv),
+                signal=program.signal if sure(program.signal) else None,
+                chosen_by=f"[{program.section}] in {program.signal_at.file}",
+                chosen_at=program.signal_at,
+                chooser="supervisord",
+                swallowed=at.swallowed or lost,
+                to_group=program.to_group and not (at.swallowed or lost),
+                supervised=program,
+                folder=program.folder,
             )
-    return at
+            found += self.follow(child, program.signal_at)
+        return found or [replace(at.below("supervisord", ()) if at.argv else at, swallowed=at.swallowed or lost)]
+
+    def _through_init(self, at: Delivery) -> Delivery:
+        name, child = program_name(at.argv), operands(at.argv)
+        options = " ".join(at.argv[: len(at.argv) - len(child)])
+        if name.startswith("dumb-init"):
+            by_variable = self._interior.variable("DUMB_INIT_SETSID") == "0"
+            alone = by_variable or bool(re.search(r" (-v?cv?|--single-child)\b", options))
+        else:
+            alone = not (re.search(r" -[svw]*g", options) or self._interior.variable("TINI_KILL_PROCESS_GROUP"))
+        at = replace(at.below(name, child), to_group=not alone and not at.swallowed)
+        for source, target in reversed(re.findall(r"\b-?r?(\d{1,2}):(\d{1,2})\b", options)):
+            if signal_name(source) != (at.signal or "SIGTERM"):
+                continue
+            rewrite = f"dumb-init --rewrite {source}:{target}"
+            if int(target):
+                return replace(at, signal=signal_name(target), chosen_by=rewrite, chosen_at=None, chooser="script")
+            lost = Swallowed(name, program_name(child), f"{rewrite} drops the signal", "ignores", len(at.parents) == 1)
+            return replace(at, swallowed=at.swallowed or lost, to_group=False)
+        return at
+
+    def _through_shell(self, at: Delivery, name: str, written_at: Place | None) -> list[Delivery]:
+        called, self._walks = invocation(at.argv), self._walks + 1
+        if called is None or self._walks > _MAX_WALKS:
+            return [replace(at, argv=())]
+        rest = at.argv[called.position + 1 :]
+        if called.script is None:
+            own_name = at.argv[called.position]
+            script = self._interior.file(own_name, at.folder)
+        else:
+            script, own_name, rest = File("", Entry("file", called.script)), rest[0] if rest else name, rest[1:]
+        if at.scripts.count(script.text) > 1:
+            return []  # It starts itself again, as another user, and goes on as it otherwise would.
+        shell = _Shell(name, self._flavour(at.argv), script, called.script is not None, written_at)
+        try:
+            walk = Walk(script, own_name, rest, at.folder, self._interior)
+            return self._after(walk, shell, replace(at, scripts=(*at.scripts, script.text)))
+        except ShellSyntaxError:
+            return [replace(at, argv=())]
+
+    def _flavour(self, argv: Sequence[str]) -> str:
+        name = program_name(argv)
+        if name != "sh":
+            return "ash" if name == "busybox" else name
+        real = program_name([self._interior.program(argv[0]).path])
+        return {"busybox": "ash", "dash": "dash", "bash": "bash"}.get(real) or shell_behind_sh(self._interior.system)
+
+    def _after(self, walk: Walk, shell: _Shell, at: Delivery) -> list[Delivery]:
+        last_exec = max((run.order for run, _ in walk.execs), default=0)
+        held = [course for _, course in walk.execs if any(blocks(run) and run.certain for run in course.runs)]
+        if held and len(held) == len(walk.execs):
+            walk.end, last_exec = held[0], 0
+        runs = [] if walk.end.over else walk.end.runs
+        work = [run for run in work_among(runs) if run.order > last_exec]
+        if last_exec and not work:
+            return self._replaced(walk.execs, shell, at)
+        if not runs or walk.end.unread > (work or runs)[-1].order:
+            return [replace(at, argv=())]
+        ports = [str(port.container_port) for port in self._interior.container.ports]
+        main = server_among(work, ports) if work else runs[-1]
+        # After code that we haven't seen, such a name is likely one of its functions, and a job may have a trap.
+        if walk.end.unread and (main.manner.background or re.fullmatch(r"\w*_\w*|main|run|start", main.argv[0])):
+            return [replace(at, argv=())]
+        servers = [main, *(run for run in _beside(runs) if run is not main)]
+        found = [one for server in servers for one in self._child(walk, shell, at, server, runs)]
+        if not last_exec:
+            return found
+        return [replace(d, swallowed=replace(d.swallowed, certainty="some ways")) if d.swallowed else d for d in found]
+
+    def _replaced(self, execs: Sequence[tuple[Run, Course]], shell: _Shell, at: Delivery) -> list[Delivery]:
+        """One answer if every `exec` that may be reached gives it."""
+        answers: dict[object, list[Delivery]] = {}
+        for run, course in execs:
+            argv = operands(("exec", *run.argv))
+            found = self.follow(replace(at, argv=argv, folder=run.folder), shell.place_of(run))
+            if not found:
+                continue
+            verdict = tuple((one.chain, one.swallowed is None) for one in found)
+            heir = next(iter(found[0].chain[len(at.parents) :]), Hop(run.program, None)).name
+            for other in _beside(course.runs):
+                why = f"{other.program} is started before `exec {run.program}`, and nothing passes the signal on to it"
+                lost = None if at.to_group else replace(self._swallowed(shell, at, other, why, "forgets"), shell=heir)
+                found += self.follow(replace(at.below(heir, other.argv), swallowed=at.swallowed or lost), None)
+            answers[verdict] = found
+        return next(iter(answers.values())) if len(answers) == 1 else [replace(at, argv=())] if answers else []
+
+    def _child(self, walk: Walk, shell: _Shell, at: Delivery, server: Run, runs: Sequence[Run]) -> list[Delivery]:
+        signal, place = at.signal or "SIGTERM", shell.place_of(server)
+        child = replace(at.below(program_name([shell.name]), server.argv), folder=server.folder)
+        handler = trap_for(walk, signal, shell.flavour)
+        if handler is None and at.signal is None and walk.end.traps.keys() - {"EXIT", "ERR", "0"}:
+            return self.follow(replace(child, signal=None), place)  # Its trap may well be for the image's signal.
+        on_exit = handler is not None and not any(signal_name(name) == signal for name in walk.end.traps)
+        deaf = signal == "SIGWINCH" or (signal == "SIGQUIT" and shell.flavour in ("bash", "ash"))
+        waiting = any(run.program == "wait" or (run.manner.looped and run.order > server.order) for run in runs)
+        apart = server.manner.background or detaches(server)
+        fate: Fate = "ignores"
+        certainty: Certainty = "certain"
+        if handler is None:
+            why, certainty = why_it_stays(shell.flavour, shell.script.text, runs, server, shell.inline)
+            if not why:
+                return self.follow(replace(at, argv=server.argv, folder=server.folder), place)
+            if any(signal_name(name) == "SIGTERM" for name in walk.end.traps):
+                why = f"the trap is for SIGTERM, but the shell gets {signal} from {at.chosen_by}"
+            fate = "dies" if at.below_init and not deaf else "ignores"
+        elif not handler:
+            why = f"`trap ''` ignores {signal}"
+        elif server.manner.looped or not work_among([server]):
+            return self.follow(replace(child, signal=None, chosen_by=_TRAP, chooser="script"), place)
+        elif on_exit or waiting or (apart and not _held_up(runs, server)):
+            sent = forwarding(walk, handler, server, last_words=on_exit)
+            told = sent.signal != "" or at.to_group
+            if sent.signal != "":
+                by = sent.by and (shell.place_of(sent.by) or place)
+                child = replace(child, signal=sent.signal, chosen_by=_TRAP, chosen_at=by, chooser="script")
+            if told and sent.waits:
+                return self.follow(child, place)
+            if told:
+                why, fate = f"the shell exits after its trap, with no second `wait` for {server.program}", "leaves"
+            else:
+                why, fate = f"the trap sends {server.program} no signal", "dies"
+        else:
+            front = _held_up(runs, server) or server
+            why = f"a trap runs only once {front.program}, in the foreground, has ended"
+        if fate == "ignores" and at.to_group:
+            return self.follow(child, place)  # The server gets the signal too, and the shell waits for it.
+        lost = replace(self._swallowed(shell, at, server, why, fate), certainty=certainty)
+        rest = [run for run in runs if run.order > server.order]
+        if all(run.program == "echo" for run in rest) and _can_exec(server) and len(_beside(runs)) <= detaches(server):
+            lost = replace(lost, exec_at=server.command.start if server.manner.script is shell.script else None)
+        return self.follow(replace(child, swallowed=at.swallowed or lost), place)
+
+    def _swallowed(self, shell: _Shell, at: Delivery, server: Run, why: str, fate: Fate) -> Swallowed:
+        text, start = server.manner.script.text, server.command.start
+        line = text[text.rfind("\n", 0, start) + 1 :].partition("\n")[0]
+        return Swallowed(
+            shell.name,
+            server.program,
+            why,
+            fate,
+            not at.below_init,
+            script=shown(shell.script.text),
+            place=shell.place_of(server),
+            line=shown(line),
+            looped=server.manner.looped,
+        )
 
 
-def _server_among(work: Sequence[Command], ports: Sequence[str]) -> Command:
-    """The one that says that it serves, or else the last. That is never a pipeline's reader, or what follows `||`."""
-    candidates = [command for command in work if command.before not in ("|", "||")] or [work[-1]]
-    for command in reversed(candidates):
-        text = " ".join(command.words)
-        opened = re.search(r"--(?:port|listen|bind)[= ]\S*?(\d+)(?: |$)", text)
-        if not command.background and ("daemon off" in text or (opened and opened[1] in ports)):
-            return command
-    return candidates[-1]
+def _beside(runs: Sequence[Run]) -> list[Run]:
+    """The servers that a script surely leaves running. One that it signals or waits for was only there to set up."""
+    ends = [run.order for run in runs if run.program in ("kill", "pkill", "killall") or "stop" in run.argv]
+    ends += [run.order for run in runs if "-s" in run.argv[:-1] and run.program == "nginx"]
+    return [run for run in runs if detaches(run) and run.certain and run.order > max(ends, default=0)]
 
 
-def _trap_handler(commands: Sequence[Command], signal: str) -> list[Command]:
-    """What may run on the signal: the trap's own text, and the script's functions."""
-    for trap in (c for c in commands if c.program == "trap" and len(c.words) > 2):
-        if {signal, "SIGTERM"} & set(map(signal_name, trap.words[2:])):
-            try:
-                inline = parse(trap.words[1])
-            except ShellSyntaxError:
-                inline = ()
-            return [trap, *inline, *(command for command in commands if "function" in command.inside)]
-    return []
+def _held_up(runs: Sequence[Run], server: Run) -> Run | None:
+    """The foreground command that keeps the shell from its trap, if the script ends in one."""
+    last = runs[-1]
+    endless = blocks(last) or last.program == "tail" or last.argv[:2] == ("sleep", "infinity") or last is server
+    return last if endless and not last.manner.background else None
 
 
-def _why_it_stays(
-    flavour: str, script: str, main: Sequence[Command], server: Command, inline: bool
-) -> tuple[str, Certainty]:
-    """Empty when the shell replaces itself with its last command. Checked on dash 0.5.12, bash 5.2, BusyBox 1.35."""
-    name = server.words[1].rpartition("/")[2] if server.program == "exec" and server.words[1:] else server.program
-    if server.piped:
-        return f"{name} runs in a pipeline", "certain"
-    if server.background:
-        return f"{name} runs in the background, and no trap passes the signal on", "certain"
-    if server.looped:
-        return f"{name} runs in a loop", "certain"
-    if server is not main[-1]:
-        return f"{main[-1].program} comes after {name}", "certain"
-    plain = f"{name} is started without exec"
-    if not inline or flavour == "dash" or (flavour in ("ash", "sh") and script.endswith("\n")):
-        return plain, "certain"
-    if flavour == "ash":
-        return "", "certain"
-    if flavour == "sh":
-        return plain, "most shells" if len(main) > 1 or server.redirected else "some shells"
-    if server.redirected or server.inside:
-        return plain, "certain"
-    return (plain, "some shells") if len(main) > 1 else ("", "certain")
+def _can_exec(server: Run) -> bool:
+    manner = server.manner
+    return not (manner.piped or manner.background or server.command.inside)

@@ -1,16 +1,18 @@
 """What happens between a pod's deletion and SIGKILL."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from podwright.lifecycle.durations import certain_sleep, sleep_seconds
+from podwright.lifecycle.script_outcome import CHORES
 from podwright.lifecycle.settings import settings_of
-from podwright.lifecycle.shell import commands_of
-from podwright.lifecycle.signals import CHORES, signal_sent_by
+from podwright.lifecycle.shell import Command, commands_of, invocation
+from podwright.lifecycle.signal_names import signal_sent_by
 from podwright.model.containers import Container
 from podwright.model.durations import parse_seconds
+from podwright.model.interior import Interior
 from podwright.model.pods import PodSpec
 
 MINIMUM_AFTER_HOOK = 2
@@ -63,13 +65,16 @@ class StopBudget:
         return self.grace - self.hook
 
 
-def stop_budget(spec: PodSpec, container: Container) -> StopBudget:
+def stop_budget(spec: PodSpec, container: Container, interior: Interior | None = None) -> StopBudget:
+    """With `interior`, a hook that runs a script from a file is read too."""
     grace, hook = spec.termination_grace_period_seconds, container.pre_stop
     if hook is None or hook.sleep:
         seconds = hook.sleep.seconds if hook and hook.sleep else 0
         return StopBudget(grace, seconds, True, seconds, None)
     commands = commands_of(hook.exec.command if hook.exec else ())
-    signals = [signal_sent_by(command) for command in commands]
+    if interior and len(commands) == 1:
+        commands = _script_run_by(commands[0].words, interior) or commands
+    signals = [signal_sent_by(command.words) for command in commands]
     first = next((index for index, signal in enumerate(signals) if signal), len(commands))
     known = bool(commands) and all(
         not command.inside and (sleep_seconds(command, container) is not None or signal or _instant(command.program))
@@ -83,6 +88,12 @@ def stop_budget(spec: PodSpec, container: Container) -> StopBudget:
         next(filter(None, signals), None),
         first < len(commands) and all(_instant(command.program) for command in commands[:first]),
     )
+
+
+def _script_run_by(argv: Sequence[str], interior: Interior) -> Sequence[Command]:
+    shell = invocation(argv)
+    text = (interior.file(argv[shell.position]) if shell else interior.program(argv[0])).text
+    return commands_of(("sh", "-c", text)) if text and (shell or re.match(r"#![^\n]*\b(?:ba|da|a)?sh\b", text)) else ()
 
 
 def own_delay(container: Container, files: Mapping[str, str]) -> Timed | None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from podwright.model.coverage import Coverage
 from podwright.model.events import Event
+from podwright.model.images import Images
 from podwright.model.meta import Object, Ref, Status, Version
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod
@@ -62,6 +63,12 @@ class Snapshot:
         self.logs = logs or {}
         """The tail of what failing containers last wrote."""
         self.origins = origins or {}
+        self.images = Images()
+
+    def with_images(self, images: Images) -> "Snapshot":
+        seeing = copy.copy(self)
+        seeing.images = images
+        return seeing
 
     def __iter__(self) -> Iterator[Object]:
         for objects in self._objects.values():

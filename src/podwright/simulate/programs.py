@@ -13,8 +13,8 @@ from podwright.lifecycle.signals import deliveries
 from podwright.lifecycle.stop import StopBudget, own_delay, stop_budget
 from podwright.model.containers import Container
 from podwright.model.images import ImageName
+from podwright.model.interior import Interior
 from podwright.model.meta import Ref
-from podwright.model.mounts import mounted_files
 from podwright.model.pods import Pod, PodSpec, Terminated
 from podwright.model.scenario import Conduct, Pace
 from podwright.model.snapshot import Snapshot
@@ -202,8 +202,8 @@ class Programs:
         assume: Callable[[str, str], None],
     ) -> tuple[float, float, bool]:
         """A Program's `deaf_for`, `lingers` and `abrupt`."""
-        files = mounted_files(self._snapshot, workload.namespace, spec, container)
-        routes = deliveries(spec, container, files)
+        interior = Interior(spec, container, self._snapshot, workload.namespace)
+        files, routes = interior.mounted, deliveries(interior)
         ignores, source = stated if stated[0] is not None else (any(r.ignored for r in routes), "its command")
         if ignores:
             assume("never gets its stop signal, and serves until SIGKILL", source)

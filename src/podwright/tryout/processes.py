@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from podwright.lifecycle.script_outcome import CHORES
 from podwright.lifecycle.servers import server_run_by
 from podwright.lifecycle.shell import SHELLS
-from podwright.lifecycle.signals import CHORES
 
 _PROC = Path("/proc")
 _LISTEN = "0A"

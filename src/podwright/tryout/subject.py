@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from podwright.checks.evidence.listeners import is_loopback
-from podwright.lifecycle.servers import image_stop_signal
 from podwright.lifecycle.shell import commands_of
-from podwright.lifecycle.signals import signal_name
+from podwright.lifecycle.signal_names import signal_name
 from podwright.model.containers import Container, Handler, HttpGet
 from podwright.model.errors import PodwrightError
 from podwright.model.images import ImageName
+from podwright.model.official_images import official_stop_signal
 from podwright.model.snapshot import Snapshot
 from podwright.model.words import some_of
 from podwright.model.workload import Workload
@@ -85,7 +85,7 @@ def prepare(snapshot: Snapshot, workload: Workload, options: Options) -> Subject
     stop_signal = (
         (container.lifecycle and container.lifecycle.stop_signal)
         or options.stop_signal
-        or image_stop_signal(ImageName.parse(container.image))
+        or official_stop_signal(ImageName.parse(container.image))
     )
     subject = Subject(workload, container, launch, _signal(stop_signal or "TERM"), not stop_signal, options.port_map)
     caveats = list(_caveats(workload, container, isolation, missing, options))

@@ -1,13 +1,15 @@
-"""Mistakes in the command of an exec probe or hook that the spec alone shows."""
+"""Mistakes in the command of an exec probe or hook that show without running it."""
 
 import re
 import shlex
 from typing import NamedTuple
 
+from podwright.checks.evidence.programs import missing_program
 from podwright.lifecycle.servers import lacks_shell
 from podwright.lifecycle.shell import SHELLS, invocation, program_name
 from podwright.model.containers import Container
 from podwright.model.images import ImageName
+from podwright.model.interior import Interior
 
 
 class CommandMistake(NamedTuple):
@@ -16,7 +18,9 @@ class CommandMistake(NamedTuple):
     certain: bool = True
 
 
-def command_mistake(command: tuple[str, ...], container: Container) -> CommandMistake | None:
+def command_mistake(
+    command: tuple[str, ...], container: Container, interior: Interior | None = None
+) -> CommandMistake | None:
     if not command:
         return CommandMistake("the command is empty", None)
     if len(command) == 1 and re.search(r"\s", command[0].strip()):
@@ -33,14 +37,20 @@ def command_mistake(command: tuple[str, ...], container: Container) -> CommandMi
         return CommandMistake(
             f"`{word}` is passed to {command[0]} as a word, since no shell runs", ["sh", "-c", script]
         )
-    if lacks_shell(ImageName.parse(container.image)) and program_name(command) in (
+    if interior and interior.seen:
+        if lack := missing_program(command, interior):
+            return CommandMistake(lack, None)
+        if interior.has_program(command[0]) or interior.image.build_steps:
+            return None
+    system = interior.image.base if interior and interior.seen else container.image
+    if lacks_shell(ImageName.parse(system)) and program_name(command) in (
         *SHELLS,
         "sleep",
         "cat",
         "curl",
         "wget",
     ):
-        return CommandMistake(f"{container.image} is distroless, and such images have no {command[0]}", None, False)
+        return CommandMistake(f"{system} is distroless, and such images have no {command[0]}", None, False)
     return None
 
 

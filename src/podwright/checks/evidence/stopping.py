@@ -1,14 +1,18 @@
 """How each container of a workload stops."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from podwright.checks.context import Context, per_workload
 from podwright.checks.evidence.traffic import Traffic
 from podwright.checks.fixes import patch_workload, put, under
+from podwright.lifecycle.server_settings import settings_files
+from podwright.lifecycle.servers import server_run_by
 from podwright.lifecycle.shell import commands_of
-from podwright.lifecycle.signals import Delivery, deliveries
+from podwright.lifecycle.signals import Delivery, Hop, deliveries
 from podwright.lifecycle.stop import StopBudget, Timed, own_delay, own_wait, stop_budget
-from podwright.model.containers import Container
+from podwright.model.containers import Container, EnvVar
+from podwright.model.interior import Interior
 from podwright.model.meta import Version
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix, Patch
@@ -23,6 +27,20 @@ class Stopping:
     deliveries: list[Delivery]
     own_delay: Timed | None
     own_wait: Timed | None
+    interior: Interior
+
+    @property
+    def chains(self) -> list[str]:
+        """Evidence: the way of the stop signal to each server, and where that was read."""
+        chains = (delivery.chain for delivery in self.deliveries)
+        lines = [" > ".join(map(_hop, chain)) for chain in chains if len(chain) > (not self.interior.seen)]
+        shared = self.interior.spec.share_process_namespace or self.interior.spec.host_pid
+        image, found = self.interior.image, [f"From {'the command' if shared else 'PID 1'}: {line}" for line in lines]
+        if self.interior.seen:
+            unseen = image.entrypoint is None and not self.container.command
+            caveat = f" Its base, {image.base}, may add an entrypoint." if unseen else ""
+            found.append(f"{self.container.image} was read from {image.source}.{caveat}")
+        return found
 
     @property
     def ignores_signal(self) -> bool:
@@ -35,6 +53,10 @@ class Stopping:
         return self.budget.serving + (self.own_delay.seconds if self.own_delay else 0)
 
 
+def _hop(hop: Hop) -> str:
+    return hop.name if hop.signal is None else f"{hop.name} (gets {hop.signal or 'nothing'})"
+
+
 @per_workload
 def stoppings(workload: Workload, context: Context) -> dict[str, Stopping]:
     """By container name, injected containers included."""
@@ -43,15 +65,32 @@ def stoppings(workload: Workload, context: Context) -> dict[str, Stopping]:
     injected = [c for c in pod.spec.containers if not workload.spec.container(c.name)] if pod else []
     found = {}
     for container in (*workload.spec.running_containers, *injected):
-        files = context.files(workload, container)
+        interior = context.interior(workload, container)
+        routes = deliveries(interior, reported.get(container.name, ""))
+        views = list(_as_run(interior, routes))
         found[container.name] = Stopping(
             container,
-            stop_budget(workload.spec, container),
-            deliveries(workload.spec, container, files, reported.get(container.name, "")),
-            own_delay(container, files),
-            own_wait(container, files),
+            stop_budget(workload.spec, container, interior),
+            routes,
+            max(filter(None, (own_delay(*view) for view in views)), default=None),
+            max(filter(None, (own_wait(*view) for view in views)), default=None),
+            interior,
         )
     return found
+
+
+def _as_run(interior: Interior, routes: list[Delivery]) -> Iterator[tuple[Container, Mapping[str, str]]]:
+    """The container with its mounted files; and then each server with the flags, variables and files that it gets."""
+    container = interior.container
+    yield container, interior.mounted
+    if not interior.seen and not interior.mounted:
+        return
+    own = {variable.name for variable in container.env}
+    env = tuple(EnvVar(name, value) for name in interior.image.env.keys() - own if (value := interior.variable(name)))
+    for delivery in routes:
+        server = server_run_by(delivery.argv)
+        files = settings_files(server, delivery, interior).files if server else []
+        yield Container(command=delivery.argv, env=env), {file.name: file.text for file in files}
 
 
 def has_sleep_action(context: Context) -> bool:

@@ -33,13 +33,15 @@ def mutable_tag_drift(workload: Workload, context: Context) -> Iterator[Problem]
     A tag is resolved on each node, when a pod starts. After a second push, a scale-up or an eviction is an unplanned
     deployment, and a rollback doesn't go back. The rule compares the `imageID` of pods of one revision, and allows for
     nodes of different architectures. It is an error when only the pods of one build fail, and their failure is then
-    folded under it. A tag such as `latest` with no drift yet is a note.
+    folded under it. A tag such as `latest` with no drift yet is a note. With `--registry`, it also finds a tag that
+    now points at another build than the pods run.
 
     Fix: give each build a tag of its own, or pin the digest.
     """
     for container in workload.spec.all_containers:
         image = ImageName.parse(container.image)
-        if not image.digest and (problem := _drift(workload, context, container)):
+        problem = None if image.digest else _drift(workload, context, container) or _moved(workload, context, container)
+        if problem:
             yield problem
         elif image.moves and container.image:
             fix = Fix("Use a tag that is never pushed again, or pin the digest.")
@@ -63,6 +65,30 @@ def _drift(workload: Workload, context: Context, container: Container) -> Proble
                 problem = _problem(workload, container, builds, bad if good else set(), good)
                 return replace(problem, evidence=[*problem.evidence, *(last_words(deaths[0].log, 1) if deaths else ())])
     return None
+
+
+def _moved(workload: Workload, context: Context, container: Container) -> Problem | None:
+    """The pods agree with each other, but no longer with the registry."""
+    published = context.snapshot.images.published.get(container.image)
+    if published is None:
+        return None
+    own = ImageName.parse(container.image).repository
+    stale: dict[ImageName, list[Pod]] = defaultdict(list)
+    for builds in _comparable(workload.new_pods, container, context):
+        for build, pods in builds.items():
+            # Under another repository's name, as from a mirror or an import, the same build may have another digest.
+            if build.digest and build.repository in ("", own) and build.digest not in published.same_build:
+                stale[build] += pods
+    if not stale:
+        return None
+    pulls = container.image_pull_policy == "Always"
+    problem = _problem(workload, container, stale, set(), set())
+    return replace(
+        problem,
+        summary=f"{container.image} now points at another build than its pods run, so a new pod "
+        f"{'' if pulls else 'on a node without the old one '}is an unplanned deployment.",
+        evidence=[f"The registry has {published.digest[:19]}.", *problem.evidence],
+    )
 
 
 def _comparable(pods: list[Pod], container: Container, context: Context) -> list[dict[ImageName, list[Pod]]]:

@@ -3,11 +3,12 @@ from collections.abc import Iterator
 
 from podwright.checks.context import Context
 from podwright.checks.evidence.commands import command_mistake
+from podwright.checks.evidence.programs import missing_program
 from podwright.checks.evidence.quotes import clip
 from podwright.checks.evidence.stopping import SLEEP_ACTION_SINCE, Stopping, has_sleep_action, sleep_hook, stoppings
 from podwright.checks.fixes import patch_container, put
 from podwright.checks.rule import Problem, Stage, rule, warning
-from podwright.model.containers import Container, Handler
+from podwright.model.containers import Handler
 from podwright.model.events import Event
 from podwright.model.pods import Pod
 from podwright.model.words import count_of, some_of
@@ -30,7 +31,8 @@ def prestop_hook_fails(workload: Workload, context: Context) -> Iterator[Problem
     The only trace is a `FailedPreStopHook` Event on a pod that is gone by then; the rule links it to the workload by
     the pod's name, and passes over it if the hook has changed since. From the spec alone it finds a shell hook in a
     distroless image, a malformed command, an unknown port name, a `tcpSocket` hook (which the kubelet doesn't
-    support) and a `sleep` action on a cluster that predates it.
+    support) and a `sleep` action on a cluster that predates it. With the [image](../images.md) in sight, it also finds
+    a program that the image lacks.
 
     Fix: for a plain delay use `preStop.sleep`, which needs nothing in the image. Otherwise try the command with
     `kubectl exec`.
@@ -39,7 +41,7 @@ def prestop_hook_fails(workload: Workload, context: Context) -> Iterator[Problem
         container, hook = stopping.container, stopping.container.pre_stop
         if hook is None:
             continue
-        mistake, events = _mistake(container, hook, context), _failures(workload, context, stopping)
+        mistake, events = _mistake(stopping, hook, context), _failures(workload, context, stopping)
         if not mistake and not events:
             continue
         pods = list(dict.fromkeys(event.about.name for event in events))
@@ -58,14 +60,15 @@ def prestop_hook_fails(workload: Workload, context: Context) -> Iterator[Problem
         )
 
 
-def _mistake(container: Container, hook: Handler, context: Context) -> str | None:
+def _mistake(stopping: Stopping, hook: Handler, context: Context) -> str | None:
+    container = stopping.container
     if hook.tcp_socket:
         return "the kubelet doesn't support tcpSocket hooks"
     if hook.sleep:
         return None if has_sleep_action(context) else f"the sleep action needs Kubernetes {SLEEP_ACTION_SINCE}"
     if hook.http_get:
         return None if container.port_number(hook.port) else f"{container.name} declares no port named {hook.port}"
-    mistake = command_mistake(hook.exec.command if hook.exec else (), container)
+    mistake = command_mistake(hook.exec.command if hook.exec else (), container, stopping.interior)
     return mistake.why if mistake else None
 
 
@@ -96,7 +99,7 @@ def _failures(workload: Workload, context: Context, stopping: Stopping) -> list[
 def _fix(workload: Workload, context: Context, stopping: Stopping, hook: Handler) -> Fix:
     container, budget = stopping.container, stopping.budget
     mistake = command_mistake(hook.exec.command, container) if hook.exec else None
-    if mistake and mistake.corrected:
+    if mistake and mistake.corrected and stopping.interior.has_program("sh") is not False:
         patch = put("/lifecycle/preStop/exec/command", mistake.corrected)
         return patch_container(workload, container, "Give the whole command line to a shell.", patch)
     only_sleeps = budget.hook_known and budget.hook and not budget.hook_signal
@@ -105,4 +108,6 @@ def _fix(workload: Workload, context: Context, stopping: Stopping, hook: Handler
             "Run `sleep`, which the image must have." if hook.sleep else "Use the sleep action, which needs no shell."
         )
         return patch_container(workload, container, summary, sleep_hook(container, round(budget.hook), context))
+    if hook.exec and missing_program(hook.exec.command, stopping.interior):
+        return Fix("Add the program to the image, or use one that it has.")
     return Fix("Run the hook by hand in a running pod to see its error; the kubelet's log has it too.")

@@ -16,14 +16,16 @@ def stop_wait_exceeds_grace(workload: Workload, context: Context) -> Iterator[Pr
     The preStop hook, the program's own shutdown delay and its wait for open work all come out of one grace period.
     Whatever is left at its end gets SIGKILL, so the configured wait is a promise that can't be kept. The rule reads
     flags and variables with names such as `--graceful-timeout` or `SHUTDOWN_TIMEOUT`, and from mounted ConfigMaps
-    supervisord's `stopwaitsecs`, nginx's `worker_shutdown_timeout` and php-fpm's `process_control_timeout`.
+    and [images](../images.md) supervisord's `stopwaitsecs`, nginx's `worker_shutdown_timeout`, php-fpm's
+    `process_control_timeout` and their like.
 
     Fix: raise `terminationGracePeriodSeconds` above the sum, or shorten the wait.
     """
     for stopping in stoppings(workload, context).values():
         budget = stopping.budget
+        programs = [d.supervised for d in stopping.deliveries if d.supervised]
         supervised = [
-            Timed(d.wait_seconds, f"stopwaitsecs of {d.chosen_by}") for d in stopping.deliveries if d.wait_seconds
+            Timed(p.wait_seconds, f"stopwaitsecs of [{p.section}] at {p.wait_at}") for p in programs if p.wait_seconds
         ]
         wait = max(filter(None, (*supervised, stopping.own_wait)), default=None)
         own = list(dict.fromkeys(filter(None, (stopping.own_delay, wait))))
@@ -35,7 +37,7 @@ def stop_wait_exceeds_grace(workload: Workload, context: Context) -> Iterator[Pr
         yield warning(
             f"{stopping.container.name} may take {duration(total)} to stop, "
             f"but gets SIGKILL when the grace period of {duration(budget.grace)} ends.",
-            [" + ".join(f"{duration(step.seconds)} for {step.source}" for step in steps) + "."],
+            [" + ".join(f"{duration(step.seconds)} for {step.source}" for step in steps) + ".", *stopping.chains],
             patch_workload(workload, summary, set_grace(workload, total + 5), "safe"),
             stopping.container,
         )

@@ -1,0 +1,1 @@
+"""Reads images from Dockerfiles, archives and registries."""

@@ -1,0 +1,109 @@
+"""Finds the settings files of a server as it does, and reads in them what bears on its stop."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from podwright.lifecycle.servers import Server
+from podwright.lifecycle.signal_names import signal_name
+from podwright.lifecycle.signals import Delivery
+from podwright.lifecycle.wrappers import option_values
+from podwright.model.images import Place
+from podwright.model.interior import File, Interior
+
+_MAX_FILES = 200
+
+
+class _Layout(NamedTuple):
+    options: tuple[str, ...]
+    """Those that name its main file."""
+    defaults: tuple[str, ...] = ()
+    include: str = ""
+    packaged: tuple[str, ...] = ()
+    """What the usual main file includes, for when only additions to an image are in sight."""
+
+
+_LAYOUTS = {
+    "nginx": _Layout(("-c",), ("/etc/nginx/nginx.conf",), r"^[ \t]*include[ \t]+([^;\s]+)"),
+    "php-fpm": _Layout(
+        ("-y", "--fpm-config"),
+        ("/usr/local/etc/php-fpm.conf", "/etc/php/*/fpm/php-fpm.conf", "/etc/php*/php-fpm.conf", "/etc/php-fpm.conf"),
+        r"^[ \t]*include[ \t]*=[ \t]*([^;\s]+)",
+        ("/usr/local/etc/php-fpm.d/*.conf", "/etc/php/*/fpm/pool.d/*.conf", "/etc/php*/php-fpm.d/*.conf"),
+    ),
+    "httpd": _Layout(
+        ("-f",),
+        ("/usr/local/apache2/conf/httpd.conf", "/etc/apache2/apache2.conf", "/etc/httpd/conf/httpd.conf"),
+        r"^[ \t]*Include(?:Optional)?[ \t]+(\S+)",
+    ),
+    "HAProxy": _Layout(("-f",)),
+    "gunicorn": _Layout(("-c", "--config"), ("gunicorn.conf.py",)),
+    "uWSGI": _Layout(("--ini", "--yaml", "--xml", "--json", "--ini-paste"), (), r"^[ \t]*(?:ini|include) *= *(\S+)"),
+}
+
+
+class ServerSettings(NamedTuple):
+    files: list[File]
+    whole: bool
+    """Whether the server reads no others."""
+
+
+def settings_files(server: Server, delivery: Delivery, interior: Interior) -> ServerSettings:
+    layout = _LAYOUTS.get(server.name)
+    if layout is None:
+        return ServerSettings([], False)
+    named, whole = option_values(delivery.argv, *layout.options), True
+    if server.name == "uWSGI":
+        named += [word for word in delivery.argv[1:] if word.endswith(".ini") and not word.startswith("-")]
+        named += filter(None, [interior.variables.get("UWSGI_INI")])
+    files: dict[str, File] = {}
+    for pattern in named or layout.defaults:
+        found = interior.files(pattern, delivery.folder)[0]
+        files |= {file.path: file for file in found}
+        whole = whole and (bool(found) or not named)
+        if found and not named:
+            break
+    if not files and layout.defaults:
+        extra = () if named else layout.packaged
+        return ServerSettings([file for pattern in extra for file in interior.files(pattern)[0]], False)
+    # Each takes a relative path from a prefix of its own, which is the main file's folder or the one above.
+    root = posixpath.dirname(next(iter(files), "/"))
+    pending = list(files.values()) if layout.include else []
+    while pending and len(files) < _MAX_FILES:
+        for pattern in re.findall(layout.include, pending.pop().text, re.M):
+            found, all_there = interior.files(pattern.strip("\"'"), root)
+            if not found and not pattern.startswith("/"):
+                found, all_there = interior.files(pattern.strip("\"'"), posixpath.dirname(root))
+                all_there = all_there and bool(found)
+            pending += [file for file in found if file.path not in files]
+            files |= {file.path: file for file in found}
+            whole = whole and all_there and "$" not in pattern
+    return ServerSettings(list(files.values()), whole and not pending)
+
+
+def last_value(files: Sequence[File], name: str) -> tuple[str, Place] | None:
+    """Of `name = value` lines, where a later one overrides."""
+    pattern = re.compile(rf"^[ \t]*{name}[ \t]*=[ \t]*([^;\s]*)", re.M)
+    found = [(match[1], file.place(match.start())) for file in files for match in pattern.finditer(file.text)]
+    return found[-1] if found else None
+
+
+def as_configured(server: Server, delivery: Delivery, interior: Interior) -> Server | None:
+    """uWSGI's settings decide what each signal does. None if they are not all in sight."""
+    if server.name != "uWSGI":
+        return server
+    settings = settings_files(server, delivery, interior)
+    variables = [f"{name}={value}".lower().replace("_", "-") for name, value in interior.variables.items()]
+    lines = [line for file in settings.files for line in file.text.splitlines() if line.lstrip()[:1] not in ";#"]
+    text = "\n".join((" ".join(delivery.argv), *lines, *variables))
+    if hooked := re.findall(r"unix.signal:(\d{1,2}) +gracefully.kill.them.all", text):
+        signals = [signal_name(number) for number in hooked]
+        graceful = delivery.signal if delivery.signal in signals else signals[0]
+        return server._replace(graceful=graceful or signals[0], abrupt=server.abrupt - {*signals})
+    has_all = settings.whole and delivery.argv and interior.variable("UWSGI_HOOK_MASTER_START") == ""
+    if not has_all or "$" in " ".join(delivery.argv) or any("UWSGI_" in script for script in delivery.scripts):
+        return None
+    if re.search(r"die-on-term(?![ \t]*[=:][ \t]*(?:false|0|no|off)\b)", text):
+        return server._replace(graceful="", abrupt=server.abrupt | {"SIGTERM"})
+    return server._replace(graceful="", stalls="reloads")
