@@ -34,7 +34,7 @@ def mask_object(tree: Tree, *, keep_data: bool = False) -> None:
                 kept = keep_data and field == "data" and tree["kind"] == "ConfigMap"
                 tree[field] = _without_kubeconfigs(values) if kept else dict.fromkeys(values, "")
     else:
-        _mask(tree)
+        mask_fields(tree)
 
 
 def masked_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
@@ -49,7 +49,8 @@ def masked_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
     return masked
 
 
-def _mask(tree: Tree) -> None:
+def mask_fields(tree: Tree) -> None:
+    """In place, for an object or any part of one."""
     for key, value in tree.items():
         if isinstance(value, str):
             if key in _FREE_TEXT:
@@ -62,7 +63,7 @@ def _mask(tree: Tree) -> None:
             elif key in _DRIVER_SETTINGS:
                 tree[key] = {name: _masked_value(name, setting) for name, setting in value.items()}
             else:
-                _mask(value)
+                mask_fields(value)
         elif isinstance(value, list):
             for item in value:
                 if not isinstance(item, dict):
@@ -70,7 +71,7 @@ def _mask(tree: Tree) -> None:
                 if key in ("env", "httpHeaders") and "value" in item:
                     item["value"] = _masked_value(str(item.get("name")), item["value"])
                 else:
-                    _mask(item)
+                    mask_fields(item)
     if "command" in tree or "args" in tree:
         _mask_command(tree)
 
@@ -117,7 +118,7 @@ def _masked_annotation(value: str) -> str:
     if value.startswith("{") and any(f'"{field}"' in value for field in ("env", "httpHeaders", "command", "args")):
         try:
             copy = msgspec.json.decode(value)
-            _mask(copy)
+            mask_fields(copy)
             value = msgspec.json.encode(copy).decode()
         except msgspec.DecodeError:
             pass

@@ -9,10 +9,10 @@ import msgspec
 from podwright.cluster.api import Api, ApiError
 from podwright.cluster.prometheus import node_shares
 from podwright.model.containers import ResourceList
-from podwright.model.decode import decode_hook
 from podwright.model.descheduling.policy import Policy
 from podwright.model.descheduling.usage import Usage
 from podwright.model.errors import PodwrightError
+from podwright.model.json_codec import decode_hook
 from podwright.model.meta import ObjectMeta, Struct
 
 # The descheduler's own smoothing, so that thresholds tuned for it behave alike.

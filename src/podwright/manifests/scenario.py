@@ -14,9 +14,10 @@ from podwright.manifests.reader import read_files
 from podwright.manifests.timings import load_measurement
 from podwright.manifests.yaml_tree import Mapping, line_of, load_unambiguous
 from podwright.model import durations
-from podwright.model.decode import InvalidObjectError, decode_hook
+from podwright.model.decode import InvalidObjectError
 from podwright.model.errors import InputError
 from podwright.model.go_values import as_go_reads
+from podwright.model.json_codec import decode_hook
 from podwright.model.scenario import FORMAT_VERSION, LONGEST_RUN, Scenario, Script, Seconds
 from podwright.model.snapshot import Snapshot
 

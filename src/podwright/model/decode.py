@@ -1,25 +1,20 @@
 """Turns JSON, or parsed YAML, into the model's objects."""
 
 import re
-from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import force_setattr
 
-from podwright.model.config import Secret, Withheld
+from podwright.model.config import Secret
 from podwright.model.go_values import as_go_reads
-from podwright.model.meta import Object, ObjectMeta, Struct
-from podwright.model.pods import Pod, PodSpec, PodStatus
-from podwright.model.quantity import Quantity, parse_quantity
+from podwright.model.json_codec import decode_hook, json_decoder
+from podwright.model.meta import ManagedObjectMeta, Object
+from podwright.model.pods import Pod
+from podwright.model.sharing import PodDecoder
 
 T = TypeVar("T", bound=Object)
 
-_WITHHELD = Withheld()
-_TOKEN_VOLUME = re.compile(rb'"kube-api-access-[a-z0-9]{5}"')
-_SHARED_PARTS = ("containers", "init_containers", "volumes", "affinity", "tolerations", "topology_spread_constraints")
-_SHARED_LIMIT = 50_000
 _TYPE_WORDS = {"str": "a string", "int": "a whole number", "float": "a fraction", "bool": "true or false"}
 _TYPE_WORDS |= {"array": "a list", "object": "a mapping", "datetime": "a time"}
 
@@ -42,38 +37,12 @@ class InvalidObjectError(ValueError):
         super().__init__(f"{place.replace('[...]', '')}: {cause}" if place else cause)
 
 
-def decode_hook(kind: type, value: Any) -> Any:
-    if kind is Withheld:
-        return _WITHHELD
-    if kind is Quantity and isinstance(value, str | int | float):
-        return parse_quantity(value)
-    raise TypeError("expected a quantity such as 250m, 2 or 512Mi")
-
-
-@cache
-def _json_decoder(kind: Any) -> Callable[[bytes | msgspec.Raw], Any]:
-    return msgspec.json.Decoder(kind, dec_hook=decode_hook).decode
-
-
-_SPEC_TYPES = get_type_hints(PodSpec)
-_WireSpec = msgspec.defstruct(
-    "_WireSpec", [(name, msgspec.Raw, msgspec.Raw()) for name in _SHARED_PARTS], bases=(PodSpec,), frozen=True
-)
-_WirePod = msgspec.defstruct(
-    "_WirePod",
-    [("metadata", ObjectMeta), ("spec", _WireSpec), ("status", PodStatus, PodStatus())],
-    bases=(Struct,),
-    frozen=True,
-)
-_EMPTY_SPEC = PodSpec()
-
-
 class Decoder:
     """Decodes objects. Pods that came from one template share the bulky parts of their specs."""
 
-    def __init__(self, default_namespace: str = "default") -> None:
+    def __init__(self, default_namespace: str = "default", pods: PodDecoder | None = None) -> None:
         self._default_namespace = default_namespace
-        self._shared: dict[tuple[str, bytes], Any] = {}
+        self._pods = pods or PodDecoder()
 
     def from_json(self, kind: type[T], text: bytes | msgspec.Raw) -> T:
         """Raises InvalidObjectError."""
@@ -96,24 +65,8 @@ class Decoder:
             raise InvalidObjectError(error) from None
 
     def _decode(self, kind: type[T], text: bytes | msgspec.Raw) -> T:
-        return cast(T, self._decode_pod(text) if kind is Pod else _json_decoder(kind)(text))
-
-    def _decode_pod(self, text: bytes | msgspec.Raw) -> Pod:
-        wire = _json_decoder(_WirePod)(text)
-        fields = msgspec.structs.asdict(wire.spec)
-        for name in _SHARED_PARTS:
-            fields[name] = self._share(name, fields[name]) if fields[name] else getattr(_EMPTY_SPEC, name)
-        return Pod("v1", wire.metadata, PodSpec(**fields), wire.status)
-
-    def _share(self, name: str, raw: msgspec.Raw) -> Any:
-        # The token volume's random name is all that tells most replicas' specs apart.
-        key = (name, _TOKEN_VOLUME.sub(b'"kube-api-access"', bytes(raw)))
-        part = self._shared.get(key)
-        if part is None:
-            if len(self._shared) >= _SHARED_LIMIT:
-                self._shared.clear()
-            part = self._shared[key] = _json_decoder(_SPEC_TYPES[name])(key[1])
-        return part
+        found: T = (self._pods.decode if kind is Pod else json_decoder(kind))(text)  # type: ignore[assignment]
+        return found
 
     def _finish(self, found: T) -> T:
         meta = found.metadata
@@ -123,5 +76,7 @@ class Decoder:
         if isinstance(found, Secret):
             # kubectl apply copies the values into an annotation.
             meta = msgspec.structs.replace(meta, annotations={})
+        if isinstance(meta, ManagedObjectMeta) and meta.managed_fields:
+            force_setattr(meta, "managed_fields", tuple(each for each in meta.managed_fields if each.owns_replicas))
         force_setattr(found, "metadata", meta)
         return found

@@ -65,15 +65,27 @@ class ObjectMeta(Struct, frozen=True):
     deletion_grace_period_seconds: Int64 | None = None
 
 
+class _OwnedSpec(Struct, frozen=True):
+    replicas: dict[str, Any] | None = msgspec.field(default=None, name="f:replicas")
+
+
+class _Owned(Struct, frozen=True):
+    spec: _OwnedSpec = msgspec.field(default=_OwnedSpec(), name="f:spec")
+
+
 class ManagedFields(Struct, frozen=True):
     manager: str = ""
     operation: str = ""
     subresource: str = ""
-    fields_v1: dict[str, Any] = {}
+    fields_v1: _Owned = _Owned()
+
+    @property
+    def owns_replicas(self) -> bool:
+        return self.fields_v1.spec.replicas is not None
 
 
 class ManagedObjectMeta(ObjectMeta, frozen=True):
-    """Metadata that also says who wrote which field. That is bulky, so only controllers keep it."""
+    """Metadata that also says who wrote `spec.replicas`."""
 
     managed_fields: tuple[ManagedFields, ...] = ()
 

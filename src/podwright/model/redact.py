@@ -12,18 +12,21 @@ _NAME = (
 )
 _VALUE = r"""(?!\[redacted\])(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&;,]+)"""
 _CREDENTIAL_NAME = re.compile(rf"(?:{_NAME}|authorization|cookie)$", re.I)
+_NAME_SIGNS = ("pass", "masterauth", "_pwd", "secret", "token", "credential", "key")
+# Each pattern, after the lower-case words of which a text needs one to match it. Most texts have none.
 _PATTERNS = (
-    re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
-    re.compile(r"(\b(?:Bearer|Basic) )(?=[a-zA-Z]*[0-9=._+/-]|[a-zA-Z]{20})[\w.~+/=-]{8,}"),
-    re.compile(rf"""({_NAME}(?:=|["']: ?))(?!\$){_VALUE}""", re.I),
-    re.compile(rf"(passw(?:or)?d: ){_VALUE}", re.I),
-    re.compile(rf"((?<![\w-])--[\w-]{{0,40}}?{_NAME} +)(?![-$]){_VALUE}", re.I),
-    re.compile(r"(\b(?:redis-cli|valkey-cli)\b[^\n;|&]{0,200}? -a +)(?![\"']?\$)" + _VALUE),
-    re.compile(r"(\b(?:mysql|mariadb)[\w-]*\b[^\n;|&]{0,200}? -p)(?![\"']?\$)" + _VALUE),
-    re.compile(r"(\bcurl\b[^\n;|&]{0,200}? (?:-u|--user) +[^\s:]{1,200}:)(?!\$)" + _VALUE),
-    re.compile(r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
-    re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]*"),
+    (("://",), r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
+    (("bearer ", "basic "), r"(\b(?:Bearer|Basic) )(?=[a-zA-Z]*[0-9=._+/-]|[a-zA-Z]{20})[\w.~+/=-]{8,}"),
+    (_NAME_SIGNS, rf"""(?i)({_NAME}(?:=|["']: ?))(?!\$){_VALUE}"""),
+    (("passw",), rf"(?i)(passw(?:or)?d: ){_VALUE}"),
+    (_NAME_SIGNS, rf"(?i)((?<![\w-])--[\w-]{{0,40}}?{_NAME} +)(?![-$]){_VALUE}"),
+    (("-cli",), r"(\b(?:redis-cli|valkey-cli)\b[^\n;|&]{0,200}? -a +)(?![\"']?\$)" + _VALUE),
+    (("mysql", "mariadb"), r"(\b(?:mysql|mariadb)[\w-]*\b[^\n;|&]{0,200}? -p)(?![\"']?\$)" + _VALUE),
+    (("curl",), r"(\bcurl\b[^\n;|&]{0,200}? (?:-u|--user) +[^\s:]{1,200}:)(?!\$)" + _VALUE),
+    (("eyj",), r"()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
+    (("private key",), r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]*"),
 )
+_ANY_SIGN = re.compile("|".join(dict.fromkeys(re.escape(sign) for signs, _ in _PATTERNS for sign in signs)))
 
 
 def names_credential(name: str) -> bool:
@@ -32,6 +35,9 @@ def names_credential(name: str) -> bool:
 
 
 def redact(text: str) -> str:
-    for pattern in _PATTERNS:
-        text = pattern.sub(rf"\1{MASK}", text)
+    lowered = text.casefold()
+    if _ANY_SIGN.search(lowered):
+        for signs, pattern in _PATTERNS:
+            if any(sign in lowered for sign in signs):
+                text = re.sub(pattern, rf"\1{MASK}", text)
     return text

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from podwright.model.containers import Container, Resources
+from podwright.model.json_codec import encode
 from podwright.model.meta import Labels, OwnerReference
 from podwright.model.nodes import Namespace
 from podwright.model.pods import Pod, PodSpec, PodStatus
@@ -18,7 +18,6 @@ from podwright.placement.requests import Amounts, pod_limits, pod_requests, scor
 
 ANY_ADDRESS = "0.0.0.0"
 _REMEMBERED_PARTS = 50_000
-_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 class HostPort(NamedTuple):
@@ -116,7 +115,7 @@ class Shapes:
             spec.priority_class_name,
             spec.active_deadline_seconds,
             spec.resource_claims,
-            any(rare) and _encode(rare),
+            any(rare) and encode(rare),
         )
         seen = self._seen_specs.get(key)
         if seen is None:
@@ -135,7 +134,7 @@ class Shapes:
         requests = pod_requests(spec, status)
         for_scores = scoring_requests(spec, status)
         essential = _essential(spec)
-        key = _encode((namespace, essential, requests, for_scores, pod_limits(spec, status)))
+        key = encode((namespace, essential, requests, for_scores, pod_limits(spec, status)))
         if key not in self._demands:
             ports = tuple(
                 HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
@@ -158,7 +157,7 @@ class Shapes:
             or v.ephemeral
             or any((v.aws_elastic_block_store, v.azure_disk, v.gce_persistent_disk, v.iscsi, v.rbd))
         )
-        entry = self._seen_volumes[id(volumes)] = (kept, _encode(kept), any(v.ephemeral for v in kept), volumes)
+        entry = self._seen_volumes[id(volumes)] = (kept, encode(kept), any(v.ephemeral for v in kept), volumes)
         return entry
 
     def _namespace_labels(self, name: str) -> Labels:

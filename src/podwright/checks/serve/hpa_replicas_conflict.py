@@ -56,8 +56,7 @@ def _applied_replicas(owner: Controller, hpa: HorizontalPodAutoscaler) -> tuple[
     scaled, created = hpa.status.last_scale_time, owner.metadata.creation_timestamp
     taken_back = scaled is not None and created is not None and scaled > created
     for entry in owner.metadata.managed_fields:
-        spec = entry.fields_v1.get("f:spec")
-        owns = isinstance(spec, dict) and "f:replicas" in spec and not entry.subresource
+        owns = entry.owns_replicas and not entry.subresource
         by_hand = entry.manager in ("kube-controller-manager", "kubectl", "kubectl-edit", "kubectl-patch")
         if owns and (entry.operation == "Apply" or (taken_back and not by_hand)):
             return owner.spec.replicas, f"{entry.manager} sets spec.replicas."
