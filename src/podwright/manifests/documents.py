@@ -3,10 +3,12 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 
+from podwright.manifests.json_lines import lines_before
 from podwright.manifests.limits import MIB
 from podwright.manifests.mistakes import syntax_error
 from podwright.manifests.yaml_tree import Mapping, Repeat, line_of, load_documents
@@ -18,7 +20,7 @@ Report = Callable[[InputError | Skipped], None]
 _JSON_START = re.compile(rb"\s*[{\[]")
 _BYTE = re.compile(r" \(byte (\d+)\)")
 _NEXT_JSON_DOCUMENT = re.compile(rb'\n(?<![,\[]\n)(?<![,\[]\r\n)(?:\xef\xbb\xbf)?(\{)(?:"|\r?\n[ \t])')
-_LARGEST_FLOW_YAML = 16 * MIB
+LARGEST_FLOW_YAML = 16 * MIB
 """Beyond this, text that looks like JSON is a damaged dump, which would take minutes to fail as YAML."""
 
 
@@ -39,6 +41,7 @@ class _Envelope(msgspec.Struct, rename="camel"):
 
 
 _decode_envelope = msgspec.json.Decoder(_Envelope | list[msgspec.Raw] | str | float | bool | None).decode
+_skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def split(file: str, data: bytes, take: Callable[[Document], None], report: Report) -> bool:
@@ -55,7 +58,7 @@ def split(file: str, data: bytes, take: Callable[[Document], None], report: Repo
         return _split_yaml(file, data, take, report)
     for error in errors:
         report(error)
-    splitter = _JsonSplitter(data, take)
+    splitter = JsonSplitter(data, take)
     for start, end, envelope in spans:
         splitter.visit(start, memoryview(data)[start:end], envelope)
     return splitter.found_list
@@ -66,7 +69,7 @@ def _is_yaml_after_all(data: bytes) -> bool:
     if b"\n---" in data:
         return True
     try:
-        return len(data) <= _LARGEST_FLOW_YAML and bool(list(load_documents("", data)))
+        return len(data) <= LARGEST_FLOW_YAML and bool(list(load_documents("", data)))
     except InputError:
         return False
 
@@ -131,27 +134,32 @@ def _json_spans(
     """The documents of a stream such as `{...} {...}`."""
     view, counted, line = memoryview(data), 0, 1
     while start < len(data):
-        end = len(data)
         try:
-            try:
-                envelope = _decode_envelope(view[start:])
-            except msgspec.DecodeError as error:
-                position = _BYTE.search(str(error))
-                if not position or "trailing characters" not in str(error):
-                    raise
-                end = start + int(position[1]) - 1
-                envelope = _decode_envelope(view[start:end])
+            end = end_of_value(data, start)
+            envelope = _decode_envelope(view[start:end])
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             resume = _NEXT_JSON_DOCUMENT.search(data, start)
             end = resume.start(1) if resume else len(data)
             counted, line = start, line + data.count(b"\n", counted, start)
-            report(_json_error(file, data, range(start, end), line, error))
+            report(json_error(file, data, range(start, end), line, error))
         else:
             yield start, end, envelope
         start = end + 3 if data.startswith(codecs.BOM_UTF8, end) else end
 
 
-def _json_error(file: str, data: bytes, span: range, first_line: int, error: Exception) -> InputError:
+def end_of_value(data: bytes, start: int) -> int:
+    """Where the JSON value at `start` ends, with the blanks after it. Raises what msgspec does."""
+    try:
+        _skip_value(memoryview(data)[start:])
+    except msgspec.DecodeError as error:
+        _, trailing, position = str(error).partition("trailing characters (byte ")
+        if not trailing:
+            raise
+        return start + int(position[:-1]) - 1
+    return len(data)
+
+
+def json_error(file: str, data: bytes, span: range, first_line: int, error: Exception) -> InputError:
     if isinstance(error, RecursionError):
         return InputError(file, first_line, "not valid JSON: nested too deeply")
     position = _BYTE.search(str(error))
@@ -163,13 +171,25 @@ def _json_error(file: str, data: bytes, span: range, first_line: int, error: Exc
     return syntax_error(file, data[start : start + 1000], line, line, f"not valid JSON: {cause}")
 
 
-class _JsonSplitter:
+class JsonSplitter:
     """Walks forward through the text, counting lines as it goes."""
 
-    def __init__(self, data: bytes, take: Callable[[Document], None]) -> None:
+    def __init__(self, data: bytes, take: Callable[[Document], None], line: int = 1) -> None:
         self._data, self._take = data, take
-        self._position, self._line = 0, 1
+        self._position, self._line = 0, line
         self.found_list = False
+
+    @cached_property
+    def _whole(self) -> Any:
+        return _decode_envelope(self._data)
+
+    def identity(self) -> tuple[str, str]:
+        """The apiVersion and kind that the text states, if it is one value."""
+        whole = self._whole
+        return _identity(whole.api_version, whole.kind, ("", "")) if isinstance(whole, _Envelope) else ("", "")
+
+    def visit_whole(self, parent: tuple[str, str]) -> None:
+        self.visit(0, self._data, self._whole, parent)
 
     def visit(self, start: int, text: Any, envelope: Any, parent: tuple[str, str] = ("", "")) -> None:
         if isinstance(envelope, list):
@@ -207,15 +227,17 @@ class FileOrigin:
     def __init__(self, file: str, document: Document, *, keep_body: bool = True) -> None:
         body = document.body if keep_body else None
         self.file, self._line = file, document.line
-        self._body = bytes(body) if isinstance(body, msgspec.Raw) else body
+        self._body: Mapping | bytes | None
+        if isinstance(body, msgspec.Raw):
+            text = bytes(body)
+            self._body = text if b"\n" in text else None
+        else:
+            self._body = body
 
     def line(self, pointer: str = "") -> int:
         path = steps_of(pointer)
-        if isinstance(self._body, bytes) and path and b"\n" in self._body:
-            try:
-                self._body = next(load_documents(self.file, self._body))
-            except InputError:  # JSON that YAML can't read, such as a surrogate pair
-                self._body = None
+        if isinstance(self._body, bytes):
+            return self._line + lines_before(self._body, path)
         if not isinstance(self._body, Mapping):
             return self._line
         return line_of(self._body, [*path]) + self._line - self._body.line

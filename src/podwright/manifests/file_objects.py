@@ -1,19 +1,25 @@
 """Turns the text of one file, or of one rendering, into objects and remarks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 
 from podwright.manifests.documents import Document, FileOrigin, split
+from podwright.manifests.files import gather
 from podwright.manifests.identity import is_named, metadata_of, misspelling, valid_utf8
+from podwright.manifests.json_stream import JsonStream
 from podwright.manifests.limits import MAX_ERRORS_PER_FILE
 from podwright.manifests.mistakes import TemplateError
 from podwright.model.config import ConfigMap, Secret
+from podwright.model.controllers import ReplicaSet
 from podwright.model.decode import Decoder, InvalidObjectError
 from podwright.model.errors import InputError
 from podwright.model.events import Event
 from podwright.model.kinds import kind_for
 from podwright.model.meta import Object
+from podwright.model.network import EndpointSlice
+from podwright.model.nodes import Node
+from podwright.model.pods import Pod
 from podwright.model.snapshot import Origin
 from podwright.model.words import count_of
 from podwright.results.findings import Skipped
@@ -35,9 +41,18 @@ class FileObjects:
         """Whether there was anything of Kubernetes', be it of an unread kind or an empty list."""
         self._documents = 0
 
+    def stream(self, chunks: Iterator[bytes]) -> bytes:
+        """Takes the objects of a large JSON dump, and returns the text that is left to `read`. Raises InputError."""
+        stream = JsonStream(self.file, chunks, self.take)
+        rest = gather(stream.read())
+        self._note_list(stream.found_list)
+        return rest
+
     def read(self, data: bytes) -> None:
         """Raises LimitError."""
-        found_list = split(self.file, data, self.take, self.remarks.append)
+        self._note_list(split(self.file, data, self.take, self.remarks.append))
+
+    def _note_list(self, found_list: bool) -> None:
         self.has_object = self.has_object or (found_list and not self._documents)
 
     def take(self, document: Document) -> None:
@@ -90,6 +105,11 @@ class FileObjects:
         elif isinstance(found, Event):
             self._add(found, None)
         else:
-            # Findings point at fields of top owners only, and a Secret's text is not kept at all.
-            bulky = isinstance(found, Secret | ConfigMap) or (found.controller and found.kind in ("Pod", "ReplicaSet"))
-            self._add(found, traced or FileOrigin(self.file, document, keep_body=not bulky))
+            self._add(found, traced or FileOrigin(self.file, document, keep_body=_is_pointed_into(found)))
+
+
+def _is_pointed_into(found: Object) -> bool:
+    """Whether a finding may name one of its fields. A Secret's text must not be kept in any case."""
+    if isinstance(found, Pod | ReplicaSet):
+        return found.controller is None
+    return not isinstance(found, Secret | ConfigMap | Node | EndpointSlice)

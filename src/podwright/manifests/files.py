@@ -45,6 +45,21 @@ def read_small(path: str) -> bytes:
 
 def read_utf8(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
     """Raises InputError."""
+    try:
+        return gather(utf8_chunks(path, limit))
+    except MemoryError:
+        pass  # Leaving the handler lets go of what was read.
+    raise LimitError(display_name(path), None, OUT_OF_MEMORY)
+
+
+def gather(chunks: Iterator[bytes]) -> bytes:
+    text = io.BytesIO()  # Unlike a join, this never holds the text twice.
+    text.writelines(chunks)
+    return text.getvalue()
+
+
+def utf8_chunks(path: str, limit: int = MAX_FILE_BYTES) -> Iterator[bytes]:
+    """Raises InputError."""
     name = display_name(path)
     if path == STDIN and sys.stdin is None:
         raise InputError(name, None, "standard input is closed")
@@ -52,16 +67,13 @@ def read_utf8(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as stream:
             if path != STDIN and stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode) and status.st_size > limit:
                 raise _too_large(name, limit)
-            return _gather(name, _as_utf8(name, _unpacked(name, stream)), limit)
+            yield from _bounded(name, _as_utf8(name, _unpacked(name, stream)), limit)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(name, None, f"the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(name, None, cause_of(error)) from None
     except ValueError:
         raise InputError(name, None, "not a possible file name") from None
-    except MemoryError:
-        pass  # Leaving the handler lets go of what was read.
-    raise LimitError(name, None, OUT_OF_MEMORY)
 
 
 class _Counted:
@@ -111,16 +123,16 @@ def _as_utf8(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         raise InputError(name, None, f"starts as {encoding[:6].upper()} text, but is damaged or cut short") from None
 
 
-def _gather(name: str, chunks: Iterator[bytes], limit: int) -> bytes:
-    text, promising = io.BytesIO(), False
+def _bounded(name: str, chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
+    size, promising = 0, False
     for chunk in chunks:
-        text.write(chunk)
+        size += len(chunk)
         promising = promising or b"metadata" in chunk
-        if text.tell() > limit:
+        if size > limit:
             raise _too_large(name, limit)
-        if text.tell() > MAX_BYTES_BEFORE_OBJECT and not promising:
+        if size > MAX_BYTES_BEFORE_OBJECT and not promising:
             raise LimitError(name, None, f"no Kubernetes object in its first {MAX_BYTES_BEFORE_OBJECT // MIB} MiB")
-    return text.getvalue()
+        yield chunk
 
 
 def _too_large(name: str, limit: int) -> LimitError:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from podwright.manifests.alternatives import Alternative, Rendering, alternative_to
 from podwright.manifests.cluster_info import LOG_FILE, read_log, take_logs, telling_logs
 from podwright.manifests.file_objects import FileObjects
-from podwright.manifests.files import OUT_OF_MEMORY, display_name, read_utf8
+from podwright.manifests.files import OUT_OF_MEMORY, display_name, utf8_chunks
 from podwright.manifests.folders import CHART_FILE, KUSTOMIZATION_FILES, Entry, entries_of
 from podwright.manifests.limits import LimitError
 from podwright.manifests.mistakes import is_foreign
@@ -145,7 +145,7 @@ class _Reader:
         if not named and path.endswith(LOG_FILE):
             take_logs(read_log(path), self._logs)
             return
-        data = take_logs(read_utf8(path), self._logs)
+        data = take_logs(self._stream(objects, path), self._logs)
         objects.read(data)
         if objects.has_object:
             return
@@ -153,6 +153,16 @@ class _Reader:
             objects.remarks = [Skipped(f"{file} doesn't parse, and shows no sign of a Kubernetes object")]
         elif named and not objects.remarks:
             objects.remarks.append(Skipped(f"{file} holds no Kubernetes object"))
+
+    def _stream(self, objects: FileObjects, path: str) -> bytes:
+        known = len(self._objects)
+        try:
+            return objects.stream(utf8_chunks(path))
+        except (InputError, MemoryError):
+            # Part of a list would make healthy workloads look short of pods.
+            while len(self._objects) > known:
+                self._origins.pop(self._objects.popitem()[0], None)
+            raise
 
     def _add(self, found: Object, origin: Origin | None) -> None:
         if isinstance(found, ConfigMap) and (header := SnapshotHeader.from_item(found)):
