@@ -21,6 +21,7 @@ EVERY_FAULT = bool(os.environ.get("PODWRIGHT_EVERY_FAULT"))
 BRIEF = "--outage-timeout=0.2s"
 READERS = {
     "check": "check -n {namespace} -o json",
+    "check --watch": "check -n {namespace} --watch deploy/web -o json",
     "snapshot": "snapshot -n {namespace} cluster.json",
     "fit": "fit -n {namespace} deploy/web",
     "rebalance": "rebalance --policy {policy}",
@@ -124,13 +125,15 @@ def test_with_only_the_first_page_of_pods_each_command_stops_with_one_message_an
 
 
 def test_without_a_watch_that_works_nothing_is_moved(day):
-    for name, message, ending in day.under_lasting_faults(WATCHERS, WATCH, but=["5xx", "cut", "stall"]):
+    for name, message, ending in day.under_lasting_faults(
+        (*WATCHERS, "check --watch"), WATCH, but=["5xx", "cut", "stall"]
+    ):
         assert_one_message(name, ending, message)
 
 
 def test_passing_faults_change_no_answer(day):
     def answer(ending):
-        return ending.code, re.sub(r"[\d.]+ (s\b|objects)", "", ending.stdout), ending.stderr
+        return ending.code, re.sub(r" *[\d.]+ (s\b|objects)", "", ending.stdout + ending.stderr)
 
     calm = day.endings((name, in_turn({}), 30) for name in READERS)
     rough = day.endings((name, passing_trouble(), 30) for name in READERS)

@@ -52,6 +52,7 @@ class ControllerStatus(Status, frozen=True):
     current_number_scheduled: Int32 = 0
     updated_number_scheduled: Int32 = 0
     number_ready: Int32 = 0
+    number_available: Int32 = 0
 
 
 class Controller(Object, frozen=True):

@@ -37,7 +37,7 @@ def slow_starts(role: ProbeRole, workload: Workload, context: Context) -> Iterat
         if found.role != role:
             continue
         failure, container = found.failure, found.container
-        needs, shown = _longest_start(workload, container)
+        needs, shown = longest_start(workload, container)
         shown = shown if needs >= kill_window(found.probe).earliest else None
         after = f"about {duration(kill_window(found.probe).latest)}"
         if failure.recovered:
@@ -77,7 +77,7 @@ def _foreseen(
     workload: Workload, context: Context, container: Container, role: ProbeRole, probe: Probe
 ) -> Iterator[SlowStart]:
     window, name = kill_window(probe), container.name
-    needs, shown = _longest_start(workload, container)
+    needs, shown = longest_start(workload, container)
     evidence = [arithmetic(role, probe), shown]
     if not probe.exec and start_sleep(container) > window.latest:
         if not has_passed(workload, context, container, role, probe):
@@ -90,7 +90,7 @@ def _foreseen(
         yield SlowStart(Severity.NOTE, container, probe, summary, evidence, needs)
 
 
-def _longest_start(workload: Workload, container: Container) -> tuple[float, str | None]:
+def longest_start(workload: Workload, container: Container) -> tuple[float, str | None]:
     sleep = start_sleep(container)
     known = [(sleep, f"Its command sleeps for {duration(sleep)} before it starts the program.")] if sleep else []
     for pod in workload.ready_pods:

@@ -5,18 +5,15 @@ from collections.abc import Iterator
 from podwright.checks.context import Context
 from podwright.checks.evidence.creation import creation_refusal
 from podwright.checks.evidence.failures import failures
+from podwright.checks.evidence.missing_config import holder_of, is_there, use_named
 from podwright.checks.evidence.quotes import clip
 from podwright.checks.fixes import kubectl, patch_spec, put
 from podwright.checks.rule import RESTARTS, Problem, Stage, error, rule, warning
-from podwright.model.config import ConfigMap, ConfigUse, Secret, required_config
-from podwright.model.pods import Pod
+from podwright.model.config import ConfigUse, required_config
 from podwright.model.words import some_of
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix
 
-_NO_OBJECT = re.compile(r'(secret|configmap)s? "([^"]+)" not found', re.I)
-_NO_ENV_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) \S+/(\S+)", re.I)
-_NO_FILE_KEY = re.compile(r"references non-existent (secret|config) key: (\S+)")
 _NO_ACCOUNT = re.compile(r'serviceaccount "([^"]+)" not found')
 
 
@@ -33,14 +30,14 @@ def config_missing(workload: Workload, context: Context) -> Iterator[Problem]:
     """
     for failure in failures(workload, context):
         waiting = failure.status.state.waiting
-        if waiting and (use := _use_named(waiting.message, failure.pod, failure.container.name)):
+        if waiting and (use := use_named(waiting.message, failure.pod, failure.container.name)):
             yield _problem(workload, context, use, f"{waiting.reason} in {failure.where}: {clip(waiting.message)}")
     for pod in workload.active_pods:
         if pod.status.phase != "Pending" or any(s.state.running or s.last_exit for s in pod.status.all_containers):
             continue
         for event in reversed(context.snapshot.events_about(pod)):
-            use = _use_named(event.message, pod, "") if event.reason == "FailedMount" else None
-            if use and not _exists(use, workload, context):
+            use = use_named(event.message, pod, "") if event.reason == "FailedMount" else None
+            if use and not is_there(use, workload.namespace, context):
                 yield _problem(workload, context, use, f"FailedMount in pod {pod.name}: {clip(event.message)}")
     refusal = creation_refusal(workload, context)
     if refusal and (account := _NO_ACCOUNT.search(refusal)):
@@ -55,7 +52,7 @@ def config_missing(workload: Workload, context: Context) -> Iterator[Problem]:
 
 def _foreseen(workload: Workload, context: Context) -> Iterator[Problem]:
     for use in required_config(workload.spec):
-        holder = _holder(use, workload, context)
+        holder = holder_of(use, workload.namespace, context)
         # An empty object is often a placeholder that a Job or an operator fills.
         if use.key and holder and holder.keys and use.key not in holder.keys:
             problem = _problem(workload, context, use, None)
@@ -65,33 +62,8 @@ def _foreseen(workload: Workload, context: Context) -> Iterator[Problem]:
             yield problem
 
 
-def _use_named(message: str, pod: Pod, container: str) -> ConfigUse | None:
-    """The reference that a kubelet's message is about."""
-    uses = [use for use in required_config(pod.spec) if use.container == container]
-    if match := _NO_OBJECT.search(message):
-        found = (u._replace(key="") for u in uses if (u.kind.lower(), u.name) == (match[1].lower(), match[2]))
-    elif match := _NO_ENV_KEY.search(message):
-        found = (u for u in uses if (u.key, u.name) == (match[1], match[3]))
-    elif match := _NO_FILE_KEY.search(message):
-        found = (u for u in uses if u.key == match[2] and u.kind.lower().startswith(match[1]))
-    else:
-        return None
-    return next(found, None)
-
-
-def _holder(use: ConfigUse, workload: Workload, context: Context) -> Secret | ConfigMap | None:
-    if use.kind == "Secret":
-        return context.snapshot.get(Secret, workload.namespace, use.name)
-    return context.snapshot.get(ConfigMap, workload.namespace, use.name)
-
-
-def _exists(use: ConfigUse, workload: Workload, context: Context) -> bool:
-    holder = _holder(use, workload, context)
-    return holder is not None and (not use.key or use.key in holder.keys)
-
-
 def _problem(workload: Workload, context: Context, use: ConfigUse, seen: str | None) -> Problem:
-    holder, container = _holder(use, workload, context), workload.spec.container(use.container)
+    holder, container = holder_of(use, workload.namespace, context), workload.spec.container(use.container)
     needs = f"{use.container} needs" if use.container else "A volume needs"
     if not use.key:
         summary = f"{needs} {use.kind} {use.name}, which doesn't exist in namespace {workload.namespace}."

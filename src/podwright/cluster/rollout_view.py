@@ -1,0 +1,95 @@
+"""Some workloads of one namespace, with their pods, Events and logs, kept current by watches."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Self
+
+from podwright.cluster.api import Api
+from podwright.cluster.cache import StaleError
+from podwright.cluster.logs import fetch_logs, wanted_logs
+from podwright.cluster.namespace_feed import NamespaceFeed
+from podwright.cluster.reader import git_version
+from podwright.model.controllers import Controller, Deployment, ReplicaSet
+from podwright.model.errors import PodwrightError
+from podwright.model.events import Event
+from podwright.model.kinds import KINDS
+from podwright.model.meta import Object, Ref, Version
+from podwright.model.pods import Pod
+from podwright.model.snapshot import LogKey, Snapshot
+
+_POLL_SECONDS = 2  # for a kind that the account may list but not watch
+_LOG_SECONDS = 5
+_MOST_LOGS = 8
+
+
+class RolloutView:
+    """Unlike a Cache, it reads nothing outside the namespace, so its cost doesn't grow with the cluster."""
+
+    def __init__(self, api: Api, refs: Sequence[Ref], warn: Callable[[str], None]) -> None:
+        self._api, self._refs, self._warn, self._changed = api, refs, warn, threading.Condition()
+        self._owners = list(dict.fromkeys(KINDS[ref.kind] for ref in refs))
+        kinds: list[type[Object]] = [*self._owners, Pod, Event, *([ReplicaSet] if Deployment in self._owners else [])]
+        self._feeds = [NamespaceFeed(api, kind, refs[0].namespace, self._changed, lambda _: None) for kind in kinds]
+        self._warned: set[type[Object]] = set()
+        self._logs: dict[LogKey, str] = {}
+        self._logs_at = -math.inf
+
+    def __enter__(self) -> Self:
+        # Alone and first, so that a wrong address or credential fails at once.
+        self._version = Version.parse(git_version(self._api))
+        self._epoch = (self._api.server_time, time.monotonic())
+        for feed in self._feeds:
+            threading.Thread(target=feed.run, name=f"watch {feed.kind.plural}", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for feed in self._feeds:
+            feed.close()
+
+    def snapshot(self) -> Snapshot | None:
+        """Every kind whole and current; None while one is being listed, and StaleError while that fails."""
+        objects = self._objects()
+        if objects is None:
+            return None
+        owners = (found for found in objects if isinstance(found, Controller) and found.ref in self._refs)
+        selectors = [owner.spec.selector for owner in owners if owner.spec.selector]
+        # Any pod that is stopping may be making room.
+        kept = [
+            found
+            for found in objects
+            if not isinstance(found, Pod | ReplicaSet)
+            or found.metadata.deletion_timestamp
+            or any(selector.matches(found.labels) for selector in selectors)
+        ]
+        server_time, then = self._epoch
+        now = max(server_time + timedelta(seconds=int(time.monotonic() - then)), self._api.server_time)
+        self._renew_logs(Snapshot(kept, now=now))
+        return Snapshot(kept, now=now, version=self._version, logs=self._logs)
+
+    def _objects(self) -> list[Object] | None:
+        with self._changed:
+            behind = [feed for feed in self._feeds if not feed.covers(time.monotonic() - _POLL_SECONDS)]
+            if failure := next((feed.failure for feed in behind if feed.failure), ""):
+                raise StaleError(f"the cluster's present state is not known: {failure}")
+            for feed in self._feeds:
+                if feed.denied and not feed.scope and feed.kind not in self._warned:
+                    refusal = f"{self._api.connection.origin} may not list {feed.kind.plural}"
+                    if feed.kind in self._owners:
+                        raise PodwrightError(f"{refusal}: {feed.denied}")
+                    self._warn(f"{refusal}, so a failure may show late, or only as a timeout")
+                    self._warned.add(feed.kind)
+            return None if behind else [found for feed in self._feeds for found in feed.objects.values()]
+
+    def _renew_logs(self, snapshot: Snapshot) -> None:
+        """Only those of containers that have had a warning, which an ordinary start's mostly have not."""
+        warned = [
+            pod
+            for pod in snapshot.all(Pod)
+            if not pod.ready and any(event.type == "Warning" for event in snapshot.events_about(pod))
+        ]
+        if warned and time.monotonic() - self._logs_at >= _LOG_SECONDS:
+            self._logs, _ = fetch_logs(self._api, wanted_logs(snapshot, warned)[:_MOST_LOGS])
+            self._logs_at = time.monotonic()
