@@ -131,6 +131,15 @@ def test_a_write_whose_answer_is_lost_is_made_once_and_reported(live, proxy, pro
     assert (live.request("GET")["metadata"]["generation"], len(proxy.requests(WRITE))) == (2, 2)
 
 
+def test_a_write_that_cannot_be_confirmed_still_comes_with_its_undo(live, proxy, proxied):
+    before = live.create()
+    proxy.inject("/deployments/web", forward, forward, cut, refuse(403))
+    fix = live.fixes("--apply", exit_code=2, kubeconfig=proxied)["no-drain-delay"]
+    assert (fix["state"], "may have been made" in fix["warnings"][0]) == ("left", True)
+    assert live.shell(fix["undo"]).returncode == 0
+    assert live.spec() == before
+
+
 def test_a_refused_dry_run_ends_with_exit_2_and_no_write_and_quotes_no_credential(live, proxy, proxied):
     before = live.create()
     proxy.inject(DRY_RUN, refuse(422, 'policy says no to [{"name":"DB_PASSWORD","value":"hunter2"}]'))

@@ -52,11 +52,15 @@ class Mending:
     refused: dict[Key, str] = field(default_factory=dict)
 
     @property
-    def patches(self) -> dict[Ref, Patch]:
-        patches: dict[Ref, Patch] = {}
+    def steps_by_target(self) -> dict[Ref, list[Step]]:
+        grouped: dict[Ref, list[Step]] = {}
         for step in self.steps:
-            patches.setdefault(step.target, []).extend(step.patch)
-        return patches
+            grouped.setdefault(step.target, []).append(step)
+        return grouped
+
+    @property
+    def patches(self) -> dict[Ref, Patch]:
+        return {ref: [part for step in steps for part in step.patch] for ref, steps in self.steps_by_target.items()}
 
 
 def key_of(finding: Finding) -> Key:

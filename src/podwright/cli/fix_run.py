@@ -20,14 +20,16 @@ from podwright.manifests.editing.source_file import replace_all
 from podwright.manifests.editing.store import FileChange, Manifests
 from podwright.manifests.reader import Reading, read_files
 from podwright.model.errors import InputError
+from podwright.model.meta import Ref
 from podwright.model.snapshot import Snapshot
 from podwright.report.fixes import diff_for_terminal, fixes_text
 from podwright.report.terminal import Terminal
-from podwright.results.findings import CheckResult, Finding, FixOutcome, Severity
+from podwright.results.findings import CheckResult, Finding, FixOutcome, Patch, Severity
 from podwright.results.patches import UnfixableError
 
 if TYPE_CHECKING:
     from podwright.cli.fixing import Fixing
+    from podwright.cluster.patching import Cluster
 
 _NEEDS_REVIEW = "It needs judgement; --include-review makes it."
 _ASSUMED = "The sleep action needs Kubernetes 1.30; for an older cluster, use --kubernetes-version."
@@ -84,25 +86,11 @@ class FixRun:
             cluster = Cluster(api, flags, snapshot, writing=writing)
             plan, done = self._plan(cluster), list[Step]()
             try:
-                for target, patch in plan.patches.items():
-                    steps = [step for step in plan.steps if step.target == target]
-                    fields: dict[str, Any] = {"state": "planned", "warnings": cluster.warnings(target, patch)}
-                    if self._flags.diff:
-                        self._print_diff(cluster.diff(target, patch))
-                    elif writing:
-                        undo = cluster.undo(target, patch)
-                        try:
-                            cluster.write(target, patch)
-                        except UnfixableError as error:
-                            fields = {"state": "left", "reason": str(error)}
-                        except KeyboardInterrupt:
-                            warn(f"interrupted while patching {target}; if the patch was made, undo it with: {undo}")
-                            raise
-                        else:
-                            fields |= {"state": "fixed", "undo": undo}
-                            done += steps
+                for target, steps in plan.steps_by_target.items():
+                    fields = self._patch(cluster, target, [part for step in steps for part in step.patch])
                     for step in steps:
                         self._record(step, **fields)
+                    done += steps if fields["state"] == "fixed" else ()
             finally:  # Ctrl-C must not cost the user the way back.
                 advice = "Add --apply to patch the cluster." if plan.steps and not writing else ""
                 self._report(plan, advice)
@@ -110,6 +98,25 @@ class FixRun:
             self._reading.errors.append(failure := InputError(str(target), None, cause))
             complain(str(failure))
         return snapshot.revised(step.result for step in done) if done else snapshot
+
+    def _patch(self, cluster: "Cluster", target: Ref, patch: Patch) -> dict[str, Any]:
+        """The fields of its outcomes."""
+        warnings, undo = cluster.warnings(target, patch), cluster.undo(target, patch)
+        if self._flags.diff:
+            self._print_diff(cluster.diff(target, patch))
+        if not self._flags.apply:
+            return {"state": "planned", "warnings": warnings}
+        try:
+            cluster.write(target, patch)
+        except UnfixableError as error:
+            if target not in cluster.unconfirmed:
+                return {"state": "left", "reason": str(error)}
+            warnings = ["A write got no answer, so the patch may have been made."]
+            return {"state": "left", "reason": str(error), "warnings": warnings, "undo": undo}
+        except KeyboardInterrupt:
+            warn(f"interrupted while patching {target}; if the patch was made, undo it with: {undo}")
+            raise
+        return {"state": "fixed", "warnings": warnings, "undo": undo}
 
     def _plan(self, store: Store) -> Mending:
         return mend(self._start, self._judge, store, lambda f: self._in_scope(f) and not self._passed_over(f))

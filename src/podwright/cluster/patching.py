@@ -41,6 +41,8 @@ class Cluster:
         self._trials: dict[tuple[Ref, str], Tree | str] = {}
         self.failures: dict[Ref, str] = {}
         """What the API server refused or never answered, and what changed meanwhile."""
+        self.unconfirmed: set[Ref] = set()
+        """Those that a write without an answer may have changed."""
 
     def patched(self, target: Ref, patch: Patch) -> Object:
         judged: Any = self._judged(target)
@@ -53,6 +55,7 @@ class Cluster:
     def write(self, target: Ref, patch: Patch) -> None:
         """Raises UnfixableError."""
         self._send(target, patch, self._trial(target, patch))
+        self.unconfirmed.discard(target)
 
     def undo(self, target: Ref, patch: Patch) -> str:
         # The current context may be another by the time that the command is needed.
@@ -135,10 +138,12 @@ class Cluster:
                 if final or not tries_left:
                     raise self._failure(target, error, "the dry run" if expected is None else "the patch") from None
                 conflict = isinstance(error, ApiError) and error.status == 409
+                if expected and not conflict:
+                    self.unconfirmed.add(target)
             current = self._request(target, "a read to see whether the patch was made" if expected else "a read")
             if current["metadata"]["uid"] != original["metadata"]["uid"]:
                 raise self._overtaken(target)
-            if expected and not conflict and same(current["spec"], expected["spec"]):
+            if expected and target in self.unconfirmed and same(current["spec"], expected["spec"]):
                 return current  # Only the answer was lost.
             if not same(current["spec"], original["spec"]):
                 raise self._overtaken(target)

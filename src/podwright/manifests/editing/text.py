@@ -7,7 +7,6 @@ from typing import NamedTuple
 from podwright.manifests.editing.spans import Node
 
 _COMMENT = re.compile(r"""(?<![^\s,\[\]{}"'])#[^\r\n]*""")
-_LINE_END = re.compile(r"\r?\n|\Z")
 
 
 class Edit(NamedTuple):
@@ -36,8 +35,8 @@ def line_start(text: str, position: int) -> int:
 
 def line_end(text: str, position: int) -> int:
     """Before the line break."""
-    match = _LINE_END.search(text, position)
-    return match.start() if match else len(text)
+    end = text.find("\n", position)
+    return len(text) if end < 0 else end - text.endswith("\r", position, end)
 
 
 def end_of_line_above(text: str, position: int) -> int:
@@ -51,7 +50,10 @@ def margin(text: str, position: int) -> str:
 
 
 def begins_line(text: str, position: int) -> bool:
-    return not margin(text, position).strip()
+    """Looks no further back than it must, since all of a JSON file may be one line."""
+    while position and text[position - 1] in " \t\ufeff":
+        position -= 1
+    return not position or text[position - 1] == "\n"
 
 
 def indentation(text: str, position: int) -> str:
