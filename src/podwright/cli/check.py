@@ -2,8 +2,7 @@
 
 import click
 
-from podwright.checks.catalogue import rule_named
-from podwright.checks.silence import Silence
+from podwright.api.checking import silences_of
 from podwright.cli.check_output import Reporting, report_options
 from podwright.cli.console import EXIT_FAILED, EXIT_TROUBLE, complain
 from podwright.cli.fixing import Fixing, fix_options
@@ -20,6 +19,8 @@ Examples:
   podwright check -n shop                 the live namespace
   podwright check -n shop deploy/web      one workload in it
   podwright check k8s/                    a folder of manifests
+  podwright check k8s/ --fix              mend them in place; --diff only shows how
+  podwright check --watch deploy/web      follow a rollout
   helm template ./chart | podwright check -
 """
 
@@ -53,7 +54,7 @@ def command(
     """
     settings = load_settings(config)
     fail_on = fail_on or settings.fail_on
-    silences = [*settings.silences, *(_silence(word) for flag in ignore for word in flag.split(",") if word)]
+    silences = [*settings.silences, *silences_of(ignore)]
     names = [word for word in subjects if names_object(word)]
     paths = [*files, *(word for word in subjects if word not in names)]
     inquiry = Inquiry(paths, names, target, silences, images.add_to, reporting.without_accepted)
@@ -73,8 +74,3 @@ def command(
         raise SystemExit(EXIT_FAILED)
     if fail_on != "never" and any(finding.severity.rank <= Severity(fail_on).rank for finding in result.findings):
         raise SystemExit(EXIT_TROUBLE)
-
-
-def _silence(word: str) -> Silence:
-    rule_id, _, objects = word.partition(":")
-    return Silence(rule_named(rule_id).id, objects or "*")

@@ -11,12 +11,13 @@ from typing import Any
 import click
 
 from podwright import __version__
+from podwright.api.scheduler_config import read_profiles
 from podwright.cli.durations import duration_option
 from podwright.cli.go_flags import GoCommand
 from podwright.cli.limits import limit_options
 from podwright.cli.main import main as podwright
 from podwright.cli.patience import patience_options
-from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.scheduler_config import scheduler_config_option
 from podwright.cluster.access import Target
 from podwright.cluster.kubeconfig import find_connection
 from podwright.daemon.certificate import Certificate

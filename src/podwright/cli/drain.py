@@ -6,6 +6,7 @@ from functools import partial
 
 import click
 
+from podwright.api.scheduler_config import read_profiles
 from podwright.cli.console import EXIT_TROUBLE, output_option, say
 from podwright.cli.durations import duration_option
 from podwright.cli.inputs import cluster_options, files_option
@@ -15,7 +16,7 @@ from podwright.cli.manner import manner_options, refuse_apply_on_files
 from podwright.cli.patience import patience_options
 from podwright.cli.plans import show_plan
 from podwright.cli.progress import Progress
-from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.scheduler_config import scheduler_config_option
 from podwright.cli.whole_input import whole_cluster
 from podwright.cluster.access import Target
 from podwright.model.descheduling.selector_syntax import parse_selector

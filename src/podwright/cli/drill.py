@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
+from podwright.api.naming import workloads_named
 from podwright.cli.console import EXIT_TROUBLE, F, complain, emit, output_option, say, warn
-from podwright.cli.inputs import cluster_options, read_input, workloads_named
+from podwright.cli.inputs import cluster_options, read_input
 from podwright.cli.progress import Progress
 from podwright.cluster.access import Target
 from podwright.drill.options import DEFAULT_IMAGE, MOST_RATE, Options

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 import click
 from msgspec.structs import replace
 
+from podwright.api.fitting import fit_workloads
+from podwright.api.scheduler_config import read_profiles
 from podwright.cli.console import EXIT_TROUBLE, emit, output_option
-from podwright.cli.inputs import cluster_options, files_option, names_object, read_input, read_paths, workloads_named
+from podwright.cli.inputs import cluster_options, files_option, names_object, read_input, read_paths
 from podwright.cli.progress import Progress
-from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.scheduler_config import scheduler_config_option
 from podwright.cli.whole_input import usable
 from podwright.cluster.access import Target
 from podwright.manifests.files import STDIN, display_name
 from podwright.model.errors import PodwrightError
-from podwright.model.kinds import kind_named
 from podwright.model.meta import Object
-from podwright.model.pods import Pod, PodTemplate
 from podwright.model.snapshot import Snapshot
-from podwright.model.workload import Workload, workloads
-from podwright.placement.survey import survey, with_manifests
+from podwright.model.workload import workloads
 from podwright.report.fit import fit_json, fit_text
 
 _EXAMPLES = """\b
@@ -57,28 +56,11 @@ def command(
     manifests = [
         _in_namespace(found, target.namespace or (not files and namespace) or "default") for found in manifests
     ]
-
-    everything = workloads(with_manifests(cluster, manifests))
-    given = {found.ref for found in manifests}
-    chosen = {workload.ref: workload for workload in everything if not given.isdisjoint(workload.refs)}
-    chosen |= {workload.ref: workload for name in names for workload in _named(name, everything, namespace)}
-    # The pods of FILE are questions, and take no room from each other.
-    snapshot = with_manifests(cluster, (found for found in manifests if not isinstance(found, Pod)))
     with Progress("Judging the nodes"):
-        pods = survey(list(chosen.values()), snapshot, profiles)
+        pods = fit_workloads(cluster, manifests, names, namespace, profiles)
     emit(pods, output, fit_text, fit_json)
     if any(pod.fits_nowhere for pod in pods):
         raise SystemExit(EXIT_TROUBLE)
-
-
-def _named(word: str, everything: Sequence[Workload], namespace: str | None) -> list[Workload]:
-    """`pod/web-1` asks about that very pod, which may be Pending, and not about its owner's next one."""
-    owners = workloads_named(word, everything, namespace)
-    kind, _, name = word.partition("/")
-    if kind_named(kind) is not Pod:
-        return owners
-    pods = (pod for owner in owners for pod in owner.pods if pod.name == name)
-    return [Workload(p.ref, p, PodTemplate(p.metadata, replace(p.spec, node_name="")), [p]) for p in pods]
 
 
 def _read_cluster(

@@ -14,10 +14,8 @@ from podwright.cli.unread import note_unread
 from podwright.cluster.access import Target
 from podwright.manifests.files import STDIN, display_name
 from podwright.manifests.reader import Reading, read_files
-from podwright.model.errors import PodwrightError
 from podwright.model.kinds import kind_named
 from podwright.model.words import some_of
-from podwright.model.workload import Workload
 
 cluster_options = option_group(
     "target",
@@ -68,18 +66,3 @@ def names_object(word: str) -> bool:
     kind, _, name = word.partition("/")
     is_path = os.path.lexists(word) or word.endswith((".yaml", ".yml", ".json", ".gz"))
     return bool(name) and "/" not in name and kind_named(kind) is not None and not is_path
-
-
-def workloads_named(word: str, workloads: Sequence[Workload], namespace: str | None) -> list[Workload]:
-    """The workloads that `deploy/web` names, or that own what `pod/web-1` names."""
-    kind_word, _, name = word.partition("/")
-    kind = kind_named(kind_word)
-    wanted = (kind.__name__ if kind else kind_word, name)
-    found = [
-        workload
-        for workload in workloads
-        if namespace in (None, "", workload.namespace) and any((ref.kind, ref.name) == wanted for ref in workload.refs)
-    ]
-    if not found:
-        raise PodwrightError(f"{word}: no such workload" + (f" in namespace {namespace}" if namespace else ""))
-    return found

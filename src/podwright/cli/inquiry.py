@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from podwright.api.naming import refs_named
 from podwright.checks.engine import check
 from podwright.checks.silence import Silence
-from podwright.cli.inputs import read_input, workloads_named
+from podwright.cli.inputs import read_input
 from podwright.cluster.access import Target
 from podwright.manifests.reader import Reading
 from podwright.model.meta import Ref
 from podwright.model.snapshot import Snapshot
-from podwright.model.workload import workloads
 from podwright.results.findings import CheckResult
 
 
@@ -34,10 +34,7 @@ class Inquiry:
 
     def only(self, snapshot: Snapshot) -> set[Ref] | None:
         """The workloads that `names` mean, or None for all."""
-        if not self.names:
-            return None
-        everything, namespace = workloads(snapshot), snapshot.coverage.namespace or self.target.namespace
-        return {workload.ref for name in self.names for workload in workloads_named(name, everything, namespace)}
+        return refs_named(self.names, snapshot, snapshot.coverage.namespace or self.target.namespace)
 
     def judge(self, reading: Reading) -> CheckResult:
         result = check(reading.snapshot, silences=self.silences, only=self.only(reading.snapshot))

@@ -26,7 +26,18 @@ _COMMANDS = (
     "simulate",
     "descheduler",
     "convert",
+    "pre-commit",
+    "completion",
 )
+COMPLETION_VARIABLE = "_PODWRIGHT_COMPLETE"
+_EXAMPLES = """\b
+Examples:
+  podwright check -n shop                       why the namespace's pods fail, and what would lose requests
+  podwright check k8s/ --fix                    mend a folder of manifests
+  podwright check --watch deploy/web            follow a rollout
+  podwright drain node-1                        plan to empty a node; --apply does it
+  kubectl podwright fit web.yaml                every command also runs through kubectl
+"""
 _EXIT_INTERRUPTED = 130
 
 
@@ -39,7 +50,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"podwright.cli.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"podwright.cli.{cmd_name.replace('-', '_')}").command
+        if ctx.resilient_parsing:  # a shell is asking
+            from podwright.cli.suggestions import add_suggestions
+
+            add_suggestions(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -52,7 +67,9 @@ class _Commands(click.Group):
             ctx.exit(_EXIT_INTERRUPTED)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__, prog_name="podwright")
 def podwright() -> None:
     """Start, move and stop Kubernetes pods without losing a request."""
@@ -63,4 +80,4 @@ def main() -> None:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    podwright(prog_name="podwright")
+    podwright(prog_name="podwright", complete_var=COMPLETION_VARIABLE)

@@ -5,14 +5,16 @@ from functools import partial
 
 import click
 
+from podwright.api.planning import read_usage, room_plan
+from podwright.api.scheduler_config import read_profiles
 from podwright.cli.console import output_option, warn
 from podwright.cli.inputs import cluster_options, files_option
 from podwright.cli.limits import limit_options
-from podwright.cli.live_rebalance import apply, apply_room, read_usage, room_plan
+from podwright.cli.live_rebalance import apply, apply_room
 from podwright.cli.manner import manner_options, refuse_apply_on_files
 from podwright.cli.patience import patience_options
 from podwright.cli.plans import show_plan
-from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.scheduler_config import scheduler_config_option
 from podwright.cli.whole_input import whole_cluster
 from podwright.cluster.access import Target
 from podwright.daemon.cycle import Cycle

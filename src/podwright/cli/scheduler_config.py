@@ -2,26 +2,8 @@
 
 import click
 
-from podwright.manifests.files import display_name, read_utf8
-from podwright.manifests.yaml_tree import Mapping, line_of, load_documents
-from podwright.model.errors import InputError
-from podwright.placement.configuration import KIND, ConfigurationError, parse_configuration
-from podwright.placement.profile import Profile
+from podwright.placement.configuration import KIND
 
 scheduler_config_option = click.option(
     "--scheduler-config", metavar="FILE", help=f"The scheduler's {KIND}, if it is not the default."
 )
-
-
-def read_profiles(path: str | None) -> list[Profile]:
-    """None, for the default scheduler, has none."""
-    if not path:
-        return []
-    file = display_name(path)
-    for document in load_documents(file, read_utf8(path)):
-        if isinstance(document, Mapping) and document.get("kind") == KIND:
-            try:
-                return parse_configuration(document)
-            except ConfigurationError as error:
-                raise InputError(file, line_of(document, error.path), str(error)) from None
-    raise InputError(file, None, f"no {KIND} found")

@@ -9,12 +9,13 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from podwright.api.scheduler_config import read_profiles
 from podwright.checks.catalogue import rule_named
 from podwright.cli.advisers import advisers
 from podwright.cli.console import EXIT_TROUBLE, emit, output_option, warn
 from podwright.cli.inputs import cluster_options, files_option, read_input
 from podwright.cli.progress import Progress
-from podwright.cli.scheduler_config import read_profiles, scheduler_config_option
+from podwright.cli.scheduler_config import scheduler_config_option
 from podwright.cli.settings import FAIL_LEVELS, load_settings
 from podwright.cli.whole_input import usable
 from podwright.cluster.access import Target

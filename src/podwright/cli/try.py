@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from podwright.api.naming import workloads_named
 from podwright.cli.console import EXIT_TROUBLE, emit, output_option, say
 from podwright.cli.durations import duration_option
-from podwright.cli.inputs import files_option, workloads_named
+from podwright.cli.inputs import files_option
 from podwright.cli.progress import Progress
 from podwright.cli.settings import FAIL_LEVELS
 from podwright.cli.whole_input import usable

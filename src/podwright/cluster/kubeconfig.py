@@ -110,9 +110,7 @@ class Connection:
 
 
 def find_connection(target: Target) -> Connection:
-    listed = [target.kubeconfig] if target.kubeconfig else os.environ.get("KUBECONFIG", "").split(os.pathsep)
-    paths = [Path(os.path.expanduser(name)) for name in list(filter(None, listed)) or ["~/.kube/config"]]  # noqa: PTH111
-    files = {path: file for path in paths if (file := _read(path, required=bool(target.kubeconfig))) is not None}
+    paths, files = _find_files(target.kubeconfig)
     name = target.context or next((file.current_context for file in files.values() if file.current_context), "")
     if not name and (account := _in_cluster()):
         return account
@@ -137,11 +135,23 @@ def find_connection(target: Target) -> Connection:
     return Connection(cluster, users.get(context.user, User()), context.namespace or "default", f'context "{name}"')
 
 
+def namespaces_by_context(kubeconfig: str | None) -> dict[str, str]:
+    _, files = _find_files(kubeconfig)
+    return _first_wins((e.name, e.context.namespace or "default") for file in files.values() for e in file.contexts)
+
+
 def read_named_file(path: str, what: str) -> bytes:
     try:
         return Path(path).read_bytes()
     except OSError as error:
         raise InputError(path, None, f"can't read the {what}: {error.strerror}") from None
+
+
+def _find_files(kubeconfig: str | None) -> tuple[list[Path], dict[Path, _File]]:
+    """Where kubectl would look, and what is there."""
+    listed = [kubeconfig] if kubeconfig else os.environ.get("KUBECONFIG", "").split(os.pathsep)
+    paths = [Path(os.path.expanduser(name)) for name in list(filter(None, listed)) or ["~/.kube/config"]]  # noqa: PTH111
+    return paths, {path: file for path in paths if (file := _read(path, required=bool(kubeconfig))) is not None}
 
 
 def _read(path: Path, *, required: bool) -> _File | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from podwright.model.descheduling.policy import Policy
+from podwright.model.errors import PodwrightError
 from podwright.model.kinds import group_of
 from podwright.model.meta import Object
 from podwright.model.network import EndpointSlice, Service
@@ -25,6 +26,14 @@ KINDS_NEEDED: tuple[type[Object], ...] = (
 """Only the first two are indispensable."""
 KINDS_FOR_HANDOVER: tuple[type[Object], ...] = (*KINDS_NEEDED, EndpointSlice)
 """A replacement-first move also waits for endpoints."""
+
+
+def require_whole_cluster(snapshot: Snapshot) -> None:
+    for kind in (Node, Pod):
+        if reason := snapshot.coverage.denied.get(kind.__name__):
+            raise PodwrightError(f"a plan needs all {kind.plural}, and they could not be listed: {reason}")
+    if not snapshot.has(Node) and not snapshot.coverage.complete(Node):
+        raise PodwrightError("the input has no nodes; save the cluster with: podwright snapshot -A FILE")
 
 
 def unverified(snapshot: Snapshot, policy: Policy) -> Iterator[Unverified]:

@@ -1,0 +1,17 @@
+"""Results as the command line's JSON."""
+
+from collections.abc import Sequence
+
+from podwright.report.check import check_json
+from podwright.report.fit import fit_json
+from podwright.report.plan import plan_json
+from podwright.results.findings import CheckResult
+from podwright.results.fit import PodFit
+from podwright.results.plan import Plan
+
+
+def to_json(result: CheckResult | Sequence[PodFit] | Plan) -> str:
+    """What `-o json` prints for the same result."""
+    if isinstance(result, CheckResult):
+        return check_json(result)
+    return plan_json(result) if isinstance(result, Plan) else fit_json(result)

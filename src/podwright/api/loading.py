@@ -1,0 +1,69 @@
+"""Reads files or a live cluster."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from podwright.cluster.access import Target
+from podwright.manifests.reader import Reading, read_files
+from podwright.model.errors import PodwrightError
+from podwright.model.snapshot import Snapshot
+from podwright.results.findings import Skipped
+
+Path = str | os.PathLike[str]
+Paths = Path | Iterable[Path]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A cluster, or a set of files, at one moment. It can be asked any number of questions."""
+
+    reading: Reading = field(repr=False)
+    namespace: str | None
+    """The one that names are looked up in, if any."""
+    target: Target | None
+    """The cluster that it came from; None for files."""
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.reading.snapshot
+
+
+def load(
+    paths: Paths | None = None,
+    *,
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    kubeconfig: Path | None = None,
+    context: str | None = None,
+    request_timeout: float = 30,
+) -> Loaded:
+    """Reads files and folders, as `-f` does; or without `paths`, the cluster that kubectl would."""
+    if paths is not None:
+        reading = read_whole(paths, namespace or "default")
+        return Loaded(reading, None if all_namespaces else reading.snapshot.coverage.namespace or namespace, None)
+    if not request_timeout > 0:
+        raise PodwrightError("request_timeout must be above 0")
+    from podwright.cluster.reader import read_cluster
+
+    config = None if kubeconfig is None else os.fspath(kubeconfig)
+    target, warnings = Target(config, context, namespace, all_namespaces, request_timeout), list[str]()
+    snapshot = read_cluster(target, warn=warnings.append)
+    return Loaded(Reading(snapshot, [], list(map(Skipped, warnings))), snapshot.coverage.namespace or None, target)
+
+
+def read_whole(paths: Paths, namespace: str) -> Reading:
+    """A caller might overlook a list of errors, and take part of the input for all of it. So they are raised."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not listed:  # A glob that matched nothing must not come to mean the live cluster.
+        raise PodwrightError("the list of paths is empty")
+    reading = read_files(listed, namespace)
+    if len(reading.errors) > 1:
+        raise PodwrightError("\n".join(map(str, reading.errors)))
+    if reading.errors:
+        raise reading.errors[0]
+    return reading
+
+
+def words(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

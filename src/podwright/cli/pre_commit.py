@@ -1,0 +1,89 @@
+"""`podwright pre-commit`: `check`, for a hook that is given a commit's files, whatever they hold."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from podwright.checks.context import Context
+from podwright.checks.engine import check
+from podwright.cli.check import command as check_command
+from podwright.manifests.files import read_utf8
+from podwright.manifests.folders import CHART_FILE
+from podwright.manifests.mistakes import TemplateError
+from podwright.manifests.reader import Reading, read_files
+from podwright.model.errors import InputError
+from podwright.model.workload import workloads
+
+_EXAMPLES = """\b
+Examples:
+  podwright pre-commit k8s/web.yaml .github/workflows/ci.yaml
+  podwright pre-commit --fix --fail-on error k8s/web.yaml
+"""
+_SUFFIXES = (".yaml", ".yml", ".json")
+_LARGEST_NEIGHBOUR = 1 << 20  # bytes; a larger file is a dump or a vendored bundle
+
+
+@click.command("pre-commit", epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[FLAG OF CHECK]... FILE...")
+@click.pass_context
+def command(ctx: click.Context, words: tuple[str, ...]) -> None:
+    """Check the workloads that some changed files touch.
+
+    It passes over files that are not manifests, and reads each one's neighbours for its Services and budgets.
+    """
+    with check_command.make_context("check", list(words), parent=ctx.parent) as inner:
+        given = [*inner.params["files"], *inner.params["subjects"]]
+        changed = [path for path in map(Path, given) if _is_manifest(path, changed=True)]
+        if not changed:
+            return
+        neighbours = [path for path in _beside(changed) if _is_manifest(path, changed=False)]
+        # Of two objects with one name the later is judged, and that must be the changed one.
+        paths = [str(path) for path in (*neighbours, *changed)]
+        names = _touched(read_files(paths, inner.params["namespace"] or "default"), set(map(str, changed)))
+        inner.params |= {"files": tuple(paths if names else map(str, changed)), "subjects": tuple(names)}
+        check_command.invoke(inner)
+
+
+def _is_manifest(path: Path, *, changed: bool) -> bool:
+    """A broken one counts only if it has changed, so that nobody's commit fails on another's file."""
+    try:
+        text = read_utf8(str(path))
+    except InputError:
+        return changed
+    if not all(re.search(rb"\b%s[\"']?\s*:" % key, text) for key in (b"apiVersion", b"kind")) or _in_chart(path):
+        return False
+    reading = read_files([path])
+    if any(isinstance(error, TemplateError) for error in reading.errors):
+        return False
+    if any("no Kubernetes object" not in str(error) for error in reading.errors):
+        return changed
+    return any(reading.snapshot)
+
+
+def _in_chart(path: Path) -> bool:
+    return any((folder / CHART_FILE).is_file() for folder in path.parents)
+
+
+def _beside(changed: Sequence[Path]) -> Iterable[Path]:
+    for folder in dict.fromkeys(path.parent for path in changed):
+        for path in sorted(folder.glob("*")):
+            candidate = path.suffix in _SUFFIXES and path not in changed and path.is_file()
+            if candidate and path.stat().st_size <= _LARGEST_NEIGHBOUR:
+                yield path
+
+
+def _touched(reading: Reading, changed: set[str]) -> list[str]:
+    """The workloads in the changed files, those that their other objects serve, and those that they break."""
+    snapshot, everything = reading.snapshot, workloads(reading.snapshot)
+    context = Context(snapshot, everything, everything)
+    refs = {ref for ref, origin in snapshot.origins.items() if origin.file in changed}
+    refs |= {found.object for found in check(snapshot).findings if found.source and found.source.file in changed}
+    return [
+        f"{workload.kind}/{workload.ref.name}"
+        for workload in everything
+        if workload.object
+        for related in [(*context.services(workload), *context.budgets(workload), *context.autoscalers(workload))]
+        if not refs.isdisjoint((workload.ref, *(found.ref for found in related)))
+    ]
