@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from podwright.checks.catalogue import all_rules
+from podwright.checks.chains import signal_chains
 from podwright.checks.context import Context
 from podwright.checks.gaps import gaps
 from podwright.checks.rule import Problem, Unjudged
@@ -33,7 +34,9 @@ class _Entry:
         return other.rule in self.problem.explains and same_place and grave_enough
 
 
-def check(snapshot: Snapshot, *, silences: Sequence[Silence] = (), only: Collection[Ref] | None = None) -> CheckResult:
+def check(
+    snapshot: Snapshot, *, silences: Sequence[Silence] = (), only: Collection[Ref] | None = None, chains: bool = False
+) -> CheckResult:
     """Judges every workload in the Snapshot's scope, or `only` those."""
     everything, scope = workloads(snapshot), snapshot.coverage.namespace
     judged = [w for w in everything if (w.ref in only if only is not None else scope in ("", w.namespace))]
@@ -63,7 +66,8 @@ def check(snapshot: Snapshot, *, silences: Sequence[Silence] = (), only: Collect
             else:
                 silenced += 1
     groups.sort(key=lambda group: (group[0].severity.rank, group[0].object[1:], group[0].object.kind))
-    return CheckResult([f for group in groups for f in group], list(dict.fromkeys(skipped)), len(judged), silenced)
+    result = CheckResult([f for group in groups for f in group], list(dict.fromkeys(skipped)), len(judged), silenced)
+    return replace(result, chains=list(signal_chains(context))) if chains else result
 
 
 def findings_from(problems: Sequence[tuple[str, Problem]], ref: Ref, context: Context) -> list[Finding]:

@@ -57,7 +57,7 @@ def command(
     silences = [*settings.silences, *silences_of(ignore)]
     names = [word for word in subjects if names_object(word)]
     paths = [*files, *(word for word in subjects if word not in names)]
-    inquiry = Inquiry(paths, names, target, silences, images.add_to, reporting.without_accepted)
+    inquiry = Inquiry(paths, names, target, silences, images.add_to, reporting.without_accepted, images.chains)
     fixing.validate(inquiry, output=reporting.output, watching=watching.wanted)
     if watched := watching.run(inquiry, fail_on=fail_on):
         reporting.show(watched[0], fail_on=fail_on)

@@ -25,6 +25,7 @@ class ImageSources:
     image_links: Sequence[tuple[str, str]] = ()
     registry: bool = False
     dockerfiles: bool = True
+    chains: bool = False
     _files: BuildFiles | None = field(default=None, init=False)
     _finder: "ImageFinder | None" = field(default=None, init=False)
 
@@ -85,4 +86,5 @@ image_options = option_group(
         default=True,
         help="Link images to the Dockerfiles in the checked folders, where that is evident.  [default: on]",
     ),
+    click.option("--chains", is_flag=True, help="Also show how each container's stop signal gets to its servers."),
 )

@@ -28,6 +28,8 @@ class Inquiry:
     """Adds what is known of the containers' images."""
     without_accepted: Callable[[CheckResult], CheckResult]
     """Takes out the findings that a baseline accepts."""
+    chains: bool = False
+    """Whether the result also tells the way of each stop signal."""
 
     def read(self) -> Reading:
         return self.with_images(self, read_input(self.paths, self.target))
@@ -37,5 +39,5 @@ class Inquiry:
         return refs_named(self.names, snapshot, snapshot.coverage.namespace or self.target.namespace)
 
     def judge(self, reading: Reading) -> CheckResult:
-        result = check(reading.snapshot, silences=self.silences, only=self.only(reading.snapshot))
+        result = check(reading.snapshot, silences=self.silences, only=self.only(reading.snapshot), chains=self.chains)
         return self.without_accepted(replace(result, skipped=[*reading.skipped, *result.skipped]))

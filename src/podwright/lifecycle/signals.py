@@ -27,6 +27,7 @@ from podwright.model.file_tree import Entry
 from podwright.model.images import ImageName, Place
 from podwright.model.interior import File, Interior
 from podwright.model.official_images import official_stop_signal, shell_behind_sh
+from podwright.results.chains import Hop
 
 _MAX_HOPS = 12
 _MAX_WALKS = 100
@@ -35,12 +36,6 @@ _STOPS_SUPERVISORD = (None, "SIGTERM", "SIGINT", "SIGQUIT")
 Fate = Literal["ignores", "dies", "leaves", "forgets"]
 """What the parent does: it lives on; it dies of the signal; it passes it on, but exits at once; or it has replaced
 itself with a program that knows nothing of the server."""
-
-
-class Hop(NamedTuple):
-    name: str
-    signal: str | None
-    """What it gets: empty for nothing, and None for a signal that is not known."""
 
 
 @dataclass(frozen=True)

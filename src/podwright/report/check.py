@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from podwright.report.json_output import render_json
 from podwright.report.terminal import Terminal
 from podwright.results.baseline import accepted_in
 from podwright.results.causes import by_cause
+from podwright.results.chains import Hop, SignalChain, chain_text
 from podwright.results.findings import CheckResult, Finding, Fix, Severity, Skipped
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "blue"}
@@ -31,6 +33,7 @@ def check_json(result: CheckResult) -> str:
                 "accepted": accepted_in(result),
             },
             **({"fixes": msgspec.to_builtins(result.fixes)} if result.fixes else {}),
+            **({} if result.chains is None else {"chains": [_chain_json(chain) for chain in result.chains]}),
         }
     )
 
@@ -63,12 +66,25 @@ def _skipped_json(skipped: Skipped) -> dict[str, Any]:
     return {"rule": skipped.rule, "object": name, "kind": skipped.kind, "reason": skipped.reason}
 
 
+def _chain_json(chain: SignalChain) -> dict[str, Any]:
+    return {
+        "object": str(chain.object),
+        "container": chain.container,
+        "image": chain.image,
+        "read_from": chain.read_from,
+        "hops": [{"name": hop.name, "gets": "none" if hop.signal == "" else hop.signal} for hop in chain.hops],
+        "complete": chain.complete,
+    }
+
+
 def check_text(result: CheckResult, terminal: Terminal, *, notes: bool) -> str:
     blocks = [
         "\n".join(finding_lines(root, symptoms, terminal))
         for root, symptoms in by_cause(result.findings)
         if notes or root.severity is not Severity.NOTE
     ]
+    if result.chains:
+        blocks.append("\n".join(_chain_lines(result.chains, terminal)))
     # What the input can't show about one rule is detail; a list or a file that is missing changes the whole result.
     shown = [skipped for skipped in result.skipped if notes or not skipped.rule]
     if shown:
@@ -113,6 +129,26 @@ def _fix_lines(label: str, fix: Fix, terminal: Terminal) -> Iterator[str]:
     yield from terminal.wrap(fix.summary, _MARGIN, label)
     for command in filter(None, (fix.command, fix.then)):
         yield " " * (_MARGIN + 2) + terminal.paint(command, "green")  # Unwrapped, to be pasted.
+
+
+def grouped_chains(chains: list[SignalChain]) -> dict[str, list[str]]:
+    """The lines of each container."""
+    grouped = {}
+    for (ref, container), group in groupby(chains, lambda chain: (chain.object, chain.container)):
+        own = list(group)
+        lines = [chain_text(one.hops if one.complete else [*one.hops, Hop("(not in sight)", None)]) for one in own]
+        grouped[f"{ref}, container {container}"] = [
+            *lines,
+            *(f"Read from {one.read_from}." for one in own[:1] if one.read_from),
+        ]
+    return grouped
+
+
+def _chain_lines(chains: list[SignalChain], terminal: Terminal) -> Iterator[str]:
+    yield terminal.paint("stop signals", "dim")
+    for heading, lines in grouped_chains(chains).items():
+        yield f"  {terminal.paint(heading, 'bold')}"
+        yield from (part for line in lines for part in terminal.wrap(line, 4))
 
 
 def grouped_skips(entries: list[Skipped]) -> dict[tuple[str | None, str], list[str]]:

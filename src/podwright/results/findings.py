@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from podwright.model.meta import Ref
+from podwright.results.chains import SignalChain
 
 Patch = list[dict[str, Any]]
 """A JSON Patch (RFC 6902)."""
@@ -93,3 +94,5 @@ class CheckResult(msgspec.Struct, frozen=True):
     silenced: int = 0
     fixes: list[FixOutcome] = []
     """Empty without `--fix`."""
+    chains: list[SignalChain] | None = None
+    """None without `--chains`."""

@@ -9,12 +9,13 @@ from podwright.checks.fixes import patch_workload, put, under
 from podwright.lifecycle.server_settings import settings_files
 from podwright.lifecycle.servers import server_run_by
 from podwright.lifecycle.shell import commands_of
-from podwright.lifecycle.signals import Delivery, Hop, deliveries
+from podwright.lifecycle.signals import Delivery, deliveries
 from podwright.lifecycle.stop import StopBudget, Timed, own_delay, own_wait, stop_budget
 from podwright.model.containers import Container, EnvVar
 from podwright.model.interior import Interior
 from podwright.model.meta import Version
 from podwright.model.workload import Workload
+from podwright.results.chains import chain_text
 from podwright.results.findings import Fix, Patch
 
 SLEEP_ACTION_SINCE = Version(1, 30)
@@ -33,14 +34,18 @@ class Stopping:
     def chains(self) -> list[str]:
         """Evidence: the way of the stop signal to each server, and where that was read."""
         chains = (delivery.chain for delivery in self.deliveries)
-        lines = [" > ".join(map(_hop, chain)) for chain in chains if len(chain) > (not self.interior.seen)]
+        lines = [chain_text(chain) for chain in chains if len(chain) > (not self.interior.seen)]
         shared = self.interior.spec.share_process_namespace or self.interior.spec.host_pid
-        image, found = self.interior.image, [f"From {'the command' if shared else 'PID 1'}: {line}" for line in lines]
-        if self.interior.seen:
-            unseen = image.entrypoint is None and not self.container.command
-            caveat = f" Its base, {image.base}, may add an entrypoint." if unseen else ""
-            found.append(f"{self.container.image} was read from {image.source}.{caveat}")
-        return found
+        found = [f"From {'the command' if shared else 'PID 1'}: {line}" for line in lines]
+        return [*found, f"{self.container.image} was read from {self.provenance}."] if self.provenance else found
+
+    @property
+    def provenance(self) -> str | None:
+        image = self.interior.image
+        if not self.interior.seen:
+            return None
+        unseen = image.entrypoint is None and not self.container.command
+        return image.source + (f"; its base, {image.base}, may add an entrypoint" if unseen else "")
 
     @property
     def ignores_signal(self) -> bool:
@@ -51,10 +56,6 @@ class Stopping:
     def keeps_serving(self) -> float:
         """The seconds after the deletion for which it is certain to accept requests."""
         return self.budget.serving + (self.own_delay.seconds if self.own_delay else 0)
-
-
-def _hop(hop: Hop) -> str:
-    return hop.name if hop.signal is None else f"{hop.name} (gets {hop.signal or 'nothing'})"
 
 
 @per_workload

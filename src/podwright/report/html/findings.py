@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from podwright.report.check import check_verdict, grouped_skips
+from podwright.report.check import check_verdict, grouped_chains, grouped_skips
 from podwright.results.baseline import accepted_in
 from podwright.results.causes import Cause, by_cause
 from podwright.results.findings import CheckResult, Finding, Severity
@@ -34,6 +34,7 @@ def check_view(result: CheckResult) -> dict[str, Any]:
         "most": max((counts.total() for counts in by_rule.values()), default=0),
         "accepted": accepted_in(result),
         "skips": grouped_skips(result.skipped),
+        "chains": grouped_chains(result.chains or []),
     }
 
 
