@@ -1,5 +1,6 @@
 """What usually lies behind text that doesn't parse."""
 
+import codecs
 import re
 
 from podwright.model.errors import InputError
@@ -9,9 +10,11 @@ _TEMPLATE = re.compile(
     rb"|\{\{ *[a-z_][\w.]* *(?:\}\}|\|)|\{%-? *(?:if|for|set|include|raw)\b"
 )
 _PROMPT = re.compile(
-    r"\s*(?:(?:[$%>❯➜λ»]|PS [^\n]*>|[A-Z]:\\[^\n]*>|(?:\(\S+\) )?\[?[\w.-]+@[\w.-]+(?!: )[^\n]*[$#%>])(?: |$|\w)"  # noqa: RUF001
+    r"(?!%YAML |%TAG )\s*(?:"
+    r"(?:[$%>❯➜λ»]|PS [^\n]*>|[A-Z]:\\[^\n]*>|(?:\(\S+\) )?\[?[\w.-]+@[\w.-]+(?!: )[^\n]*[$#%>])(?: |$|\w)"  # noqa: RUF001
     r"|(?:[^:#\n]*(?:[$%>] |:[~/]\S*[$#] )?)(?:kubectl|k|oc|helm|kustomize|cat) )"
 )
+_KUBECTL_SAYS = re.compile(rb"(?:Warning|WARNING|Error from server[^:]*|error): |[EWI]\d{4} \d\d:\d\d:\d\d\.\d+ ")
 _LONGEST_PROMPT = 400
 NO_BREAK_SPACE = "the line is indented with no-break spaces, as text from a web page can be; use plain spaces"
 
@@ -31,21 +34,37 @@ def syntax_error(file: str, text: bytes, first_line: int, line: int, cause: str)
     # A stray last line is noticed only when the text ends.
     closing = [(n, words) for n, words in enumerate(lines[-3:], first_line + max(len(lines) - 3, 0)) if words.strip()]
     for number, words in (opening, *closing):
-        if words.startswith(b"```"):
-            return InputError(file, number, "a Markdown code fence is not part of the file; delete that line")
-        if not words.startswith((b" ", b"-", b"{", b'"')) and _PROMPT.match(_decoded(words)):
-            return InputError(file, number, "a shell command or prompt was pasted with the text; delete that line")
+        if stray := _stray(words):
+            return InputError(file, number, stray)
     if cause.startswith("not valid YAML"):
         if re.match(rb" *\t", lines[-1]):
             cause = "not valid YAML: the line is indented with a tab; use spaces"
         elif lines[-1].lstrip(b" ").startswith("\xa0".encode()):
             cause = NO_BREAK_SPACE
+        elif lines[-1].startswith(codecs.BOM_UTF8):
+            cause = "a byte order mark begins the line, as when files are joined; put --- between them"
         elif "<document start>" in cause and any(words.rstrip() == b"..." for words in lines):
             cause = "a document after ... needs --- above it; kubectl would pass over it"
     for number, words in closing:
         if re.match(rb"(?:<{7}|>{7}) ", words):
             return InputError(file, number, "an unresolved merge conflict")
     return InputError(file, line, cause)
+
+
+def pasted_line(file: str, text: bytes) -> InputError | None:
+    """A prompt that has a document to itself parses, as a string."""
+    stray = _stray(text.partition(b"\n")[0])
+    return InputError(file, 1, stray) if stray else None
+
+
+def _stray(line: bytes) -> str | None:
+    if line.startswith(b"```"):
+        return "a Markdown code fence is not part of the file; delete that line"
+    if _KUBECTL_SAYS.match(line):
+        return "a message from kubectl was saved with its output, as 2>&1 does; delete that line"
+    if not line.startswith((b" ", b"-", b"{", b'"')) and _PROMPT.match(_decoded(line)):
+        return "a shell command or prompt was pasted with the text; delete that line"
+    return None
 
 
 def is_foreign(text: bytes, error: object) -> bool:

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import yaml
 
 from podwright.manifests.limits import CHARACTERS_PER_VALUE, MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES, LimitError
-from podwright.manifests.mistakes import NO_BREAK_SPACE, syntax_error
+from podwright.manifests.mistakes import NO_BREAK_SPACE, pasted_line, syntax_error
 from podwright.manifests.scalars import as_key, resolve
+from podwright.manifests.yaml_events import event_source
 from podwright.model.errors import InputError
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _BINARY_TAG = "tag:yaml.org,2002:binary"
 _SEPARATOR = re.compile(rb"^(?:\xef\xbb\xbf)?(---)([^\r\n]*)(?:\r*\n)?", re.M)
 _DIRECTIVE = re.compile(rb"^%(?:YAML|TAG) .*", re.M)
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_CONTENT = re.compile(rb"^(?!\.\.\.\s*$|\.\.\.\s+#)[ \t]*[^\s#]", re.M)
 
 
 class Mapping(dict[str, Any]):
@@ -92,6 +93,8 @@ def load_unambiguous(file: str, data: bytes) -> list[Any]:
     for document in load_documents(file, data, repeats=repeats):
         if repeat := next((repeat for repeat in repeats if repeat.differs), None):
             raise InputError(file, repeat.line, str(repeat))
+        if isinstance(document, str) and (pasted := pasted_line(file, data)):
+            raise pasted
         if document is not None:
             documents.append(document)
     return documents
@@ -131,8 +134,10 @@ class _Builder:
             # kubectl too lets a stray byte pass, such as a comment's accent in Windows-1252.
             text = text.removeprefix(codecs.BOM_UTF8).decode(errors="replace").encode()
         self._text, self._first_line = text, first_line
+        if b"..." in text and not _CONTENT.search(text):
+            return  # The --- that began this empty document has been cut off.
         try:
-            self._next = _Parser(text).get_event
+            self._next = event_source(text)
             while (event := self._next()) is not None:
                 if type(event) is yaml.DocumentStartEvent:
                     self._anchors, self._values = {}, 0
@@ -145,10 +150,11 @@ class _Builder:
             cause = str(error.problem)
             if error.context_mark and mark and error.context_mark.line != mark.line:
                 cause += f" ({error.context} from line {error.context_mark.line + first_line})"
-            raise self._broken(first_line + (mark.line if mark else 0), cause) from None
+            # The line break that the parser's text may have gained is not the file's.
+            raise self._broken(first_line + min(mark.line if mark else 0, text.count(b"\n")), cause) from None
         except yaml.reader.ReaderError as error:
             what = "a terminal's colour code" if error.character == 0x1B else f"the character U+{error.character:04X}"
-            line = first_line + text.count(b"\n", 0, error.position)
+            line = first_line + text.count(b"\n", 0, text.find(chr(error.character).encode()))
             raise InputError(self._file, line, f"not valid YAML: {what} is not allowed") from None
         except UnicodeDecodeError:
             raise InputError(self._file, first_line, "not valid YAML: an escape stands for no character") from None
@@ -168,8 +174,10 @@ class _Builder:
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         weight, deepest, self._deepest = self._weight, self._deepest, depth
+        self._anchors.pop(event.anchor, None)
         value = self._node(event, depth, items)
-        self._anchors[event.anchor] = value, self._weight - weight, self._deepest - depth
+        # An anchor of the same name within this value is the later one.
+        self._anchors.setdefault(event.anchor, (value, self._weight - weight, self._deepest - depth))
         self._deepest = max(deepest, self._deepest)
         return value
 

@@ -17,7 +17,7 @@ class Quantity:
     __slots__ = ("milli", "text", "value")
 
     def __init__(self, text: str) -> None:
-        match = _GRAMMAR.fullmatch(text.strip())
+        match = _GRAMMAR.fullmatch(text.strip(" \xa0"))
         if not match:
             raise ValueError(f"{text!r} is not a quantity (such as 250m, 2 or 512Mi)")
         number, exponent, suffix = match.groups()
