@@ -34,7 +34,7 @@ def parse(words):
     command.make_context(command.name, words, parent=context)
 
 
-@pytest.mark.parametrize("path", list(_paths(main.podwright)), ids=" ".join)
+@pytest.mark.parametrize("path", [(), *_paths(main.podwright)], ids=" ".join)
 def test_every_help_has_examples_of_its_own_command_that_parse(path):
     shown = list(examples(path))
     assert any(tuple(words[: len(path)]) == path for words in shown)

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from podwright.cluster.access import Target
+from podwright.images.build_files import build_files
 from podwright.manifests.reader import Reading, read_files
 from podwright.model.errors import PodwrightError
 from podwright.model.snapshot import Snapshot
+from podwright.model.workload import workloads
 from podwright.results.findings import Skipped
 
 Path = str | os.PathLike[str]
@@ -40,7 +42,8 @@ def load(
 ) -> Loaded:
     """Reads files and folders, as `-f` does; or without `paths`, the cluster that kubectl would."""
     if paths is not None:
-        reading = read_whole(paths, namespace or "default")
+        listed = _listed(paths)
+        reading = _with_dockerfiles(read_whole(listed, namespace or "default"), listed)
         return Loaded(reading, None if all_namespaces else reading.snapshot.coverage.namespace or namespace, None)
     if not request_timeout > 0:
         raise PodwrightError("request_timeout must be above 0")
@@ -54,15 +57,31 @@ def load(
 
 def read_whole(paths: Paths, namespace: str) -> Reading:
     """A caller might overlook a list of errors, and take part of the input for all of it. So they are raised."""
-    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if not listed:  # A glob that matched nothing must not come to mean the live cluster.
-        raise PodwrightError("the list of paths is empty")
-    reading = read_files(listed, namespace)
+    reading = read_files(_listed(paths), namespace)
     if len(reading.errors) > 1:
         raise PodwrightError("\n".join(map(str, reading.errors)))
     if reading.errors:
         raise reading.errors[0]
     return reading
+
+
+def _listed(paths: Paths) -> list[str]:
+    listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not listed or not all(listed):  # A glob that matched nothing must not come to mean the live cluster.
+        raise PodwrightError("a path, or the list of paths, is empty")
+    return listed
+
+
+def _with_dockerfiles(reading: Reading, paths: Iterable[str]) -> Reading:
+    files = build_files(filter(os.path.isdir, paths))
+    if not files.dockerfiles:
+        return reading
+    from podwright.images.finder import ImageFinder
+
+    everything = workloads(reading.snapshot)
+    found = ImageFinder([], files, None, lambda _: None).find(reading.snapshot, everything, everything)
+    snapshot = reading.snapshot.with_images(found.images)
+    return replace(reading, snapshot=snapshot, skipped=[*reading.skipped, *found.skipped])
 
 
 def words(given: str | Iterable[str]) -> list[str]:

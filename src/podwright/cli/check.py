@@ -12,6 +12,7 @@ from podwright.cli.inquiry import Inquiry
 from podwright.cli.settings import FAIL_LEVELS, FILE_NAME, load_settings
 from podwright.cli.watching import Watching, watch_options
 from podwright.cluster.access import Target
+from podwright.model.meta import Ref
 from podwright.results.findings import Severity
 
 _EXAMPLES = """\b
@@ -47,6 +48,7 @@ def command(
     images: ImageSources,
     fixing: Fixing,
     watching: Watching,
+    among: set[Ref] | None = None,  # from `pre-commit`
 ) -> None:
     """Name the cause of each failure or risk, and its fix.
 
@@ -57,7 +59,7 @@ def command(
     silences = [*settings.silences, *silences_of(ignore)]
     names = [word for word in subjects if names_object(word)]
     paths = [*files, *(word for word in subjects if word not in names)]
-    inquiry = Inquiry(paths, names, target, silences, images.add_to, reporting.without_accepted, images.chains)
+    inquiry = Inquiry(paths, names, target, silences, images.add_to, reporting.without_accepted, images.chains, among)
     fixing.validate(inquiry, output=reporting.output, watching=watching.wanted)
     if watched := watching.run(inquiry, fail_on=fail_on):
         reporting.show(watched[0], fail_on=fail_on)

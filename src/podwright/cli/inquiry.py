@@ -30,12 +30,16 @@ class Inquiry:
     """Takes out the findings that a baseline accepts."""
     chains: bool = False
     """Whether the result also tells the way of each stop signal."""
+    among: set[Ref] | None = None
+    """The objects to judge, where no names are given."""
 
     def read(self) -> Reading:
         return self.with_images(self, read_input(self.paths, self.target))
 
     def only(self, snapshot: Snapshot) -> set[Ref] | None:
         """The workloads that `names` mean, or None for all."""
+        if not self.names:
+            return self.among
         return refs_named(self.names, snapshot, snapshot.coverage.namespace or self.target.namespace)
 
     def judge(self, reading: Reading) -> CheckResult:

@@ -1,6 +1,8 @@
 """`podwright pre-commit`: `check`, for a hook that is given a commit's files, whatever they hold."""
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,12 +11,14 @@ import click
 from podwright.checks.context import Context
 from podwright.checks.engine import check
 from podwright.cli.check import command as check_command
-from podwright.manifests.files import read_utf8
+from podwright.manifests.files import display_name, read_utf8
 from podwright.manifests.folders import CHART_FILE
 from podwright.manifests.mistakes import TemplateError
 from podwright.manifests.reader import Reading, read_files
+from podwright.model.config import required_config
 from podwright.model.errors import InputError
-from podwright.model.workload import workloads
+from podwright.model.meta import Ref
+from podwright.model.workload import Workload, workloads
 
 _EXAMPLES = """\b
 Examples:
@@ -34,16 +38,31 @@ def command(ctx: click.Context, words: tuple[str, ...]) -> None:
     It passes over files that are not manifests, and reads each one's neighbours for its Services and budgets.
     """
     with check_command.make_context("check", list(words), parent=ctx.parent) as inner:
-        given = [*inner.params["files"], *inner.params["subjects"]]
-        changed = [path for path in map(Path, given) if _is_manifest(path, changed=True)]
-        if not changed:
-            return
-        neighbours = [path for path in _beside(changed) if _is_manifest(path, changed=False)]
-        # Of two objects with one name the later is judged, and that must be the changed one.
-        paths = [str(path) for path in (*neighbours, *changed)]
-        names = _touched(read_files(paths, inner.params["namespace"] or "default"), set(map(str, changed)))
-        inner.params |= {"files": tuple(paths if names else map(str, changed)), "subjects": tuple(names)}
+        if inner.params["watch"] or inner.params["write_baseline"]:
+            raise click.UsageError("--watch and --write-baseline are for podwright check", ctx)
+        by_folder = defaultdict[Path, list[Path]](list)
+        for path in map(Path, (*inner.params["files"], *inner.params["subjects"])):
+            if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where this says no
+                raise click.UsageError(f"{display_name(str(path))} is a folder; podwright check takes those", ctx)
+            if _is_manifest(path, changed=True):
+                by_folder[path.parent].append(path)
+        # dev/web.yaml and prod/web.yaml may define one name, and neither must hide the other.
+        ctx.exit(max((_check(inner, changed) for changed in by_folder.values()), default=0))
+
+
+def _check(inner: click.Context, changed: Sequence[Path]) -> int:
+    """The exit code for the changed files of one folder."""
+    neighbours = [path for path in _beside(changed) if _is_manifest(path, changed=False)]
+    # Of two objects with one name the later is judged, and that must be the changed one.
+    paths = tuple(str(path) for path in (*neighbours, *changed))
+    reading = read_files(paths, inner.params["namespace"] or "default")
+    touched = _touched(reading, {display_name(str(path)) for path in changed})
+    inner.params |= {"files": paths, "subjects": (), "among": touched}
+    try:
         check_command.invoke(inner)
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    return 0
 
 
 def _is_manifest(path: Path, *, changed: bool) -> bool:
@@ -67,23 +86,22 @@ def _in_chart(path: Path) -> bool:
 
 
 def _beside(changed: Sequence[Path]) -> Iterable[Path]:
-    for folder in dict.fromkeys(path.parent for path in changed):
-        for path in sorted(folder.glob("*")):
-            candidate = path.suffix in _SUFFIXES and path not in changed and path.is_file()
-            if candidate and path.stat().st_size <= _LARGEST_NEIGHBOUR:
-                yield path
+    for path in sorted(changed[0].parent.glob("*")):
+        candidate = path.suffix in _SUFFIXES and path not in changed and path.is_file()
+        if candidate and path.stat().st_size <= _LARGEST_NEIGHBOUR:
+            yield path
 
 
-def _touched(reading: Reading, changed: set[str]) -> list[str]:
-    """The workloads in the changed files, those that their other objects serve, and those that they break."""
+def _touched(reading: Reading, changed: set[str]) -> set[Ref]:
+    """The objects in the changed files, the workloads that they serve, and those that they break."""
     snapshot, everything = reading.snapshot, workloads(reading.snapshot)
     context = Context(snapshot, everything, everything)
     refs = {ref for ref, origin in snapshot.origins.items() if origin.file in changed}
-    refs |= {found.object for found in check(snapshot).findings if found.source and found.source.file in changed}
-    return [
-        f"{workload.kind}/{workload.ref.name}"
-        for workload in everything
-        if workload.object
-        for related in [(*context.services(workload), *context.budgets(workload), *context.autoscalers(workload))]
-        if not refs.isdisjoint((workload.ref, *(found.ref for found in related)))
-    ]
+
+    def is_touched(workload: Workload) -> bool:
+        related = (*context.services(workload), *context.budgets(workload), *context.autoscalers(workload))
+        config = (Ref(use.kind, workload.namespace, use.name) for use in required_config(workload.spec))
+        return not refs.isdisjoint((*workload.refs, *config, *(found.ref for found in related)))
+
+    broken = (found.object for found in check(snapshot).findings if found.source and found.source.file in changed)
+    return {*refs, *broken, *(workload.ref for workload in everything if is_touched(workload))}
