@@ -42,8 +42,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        "$PYTHON" -m venv --without-pip "$RUNNER_TEMP/podwright"
-        "$PYTHON" -m pip --python "$RUNNER_TEMP/podwright" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        "$PYTHON" -m venv "$RUNNER_TEMP/podwright"
+        "$RUNNER_TEMP/podwright/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
     - name: Check
       id: check
       shell: bash
