@@ -21,7 +21,7 @@ _SCRATCH = Image("", (), (), "SIGTERM", "/", {"PATH": DEFAULT_PATH}, env_whole=T
 _UNSEEN_FOLDER = "/(workdir)"
 """Stands for a base image's working folder, so that relative paths still meet."""
 _ARCHIVE = re.compile(r"\.(?:tar|tgz|tbz2?|txz|gz|bz2|xz|zst)$|^\w+://|^git@")
-_LINK = re.compile(r"ln -[fnv]*s[fnv]* +([\w./-]+) +([\w./-]+)")
+_LINK = re.compile(r"ln -[fnvT]*s[fnvT]* +([\w./-]+) +([\w./-]+)")
 
 
 class Recipe(NamedTuple):

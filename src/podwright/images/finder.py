@@ -50,7 +50,7 @@ class Link(NamedTuple):
 class _Demand:
     ports: set[int] = field(default_factory=set)
     manifests: set[str] = field(default_factory=set)
-    running: set[str] = field(default_factory=set)
+    running: set[ImageName] = field(default_factory=set)
     architectures: Counter[str] = field(default_factory=Counter)
 
 
@@ -222,5 +222,6 @@ def _demands(snapshot: Snapshot, workloads: Iterable[Workload], *, with_pods: bo
             for pod in workload.active_pods if with_pods else workload.active_pods[:1]:
                 demand.architectures[of_node.get(pod.spec.node_name, "")] += 1
                 statuses = (status for status in pod.status.all_containers if status.name == container.name)
-                demand.running.update(filter(None, (ImageName.parse(status.image_id).digest for status in statuses)))
+                builds = (ImageName.parse(status.image_id) for status in statuses)
+                demand.running.update(build for build in builds if build.digest)
     return demands

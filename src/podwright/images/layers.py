@@ -74,6 +74,14 @@ class LayeredTree:
 
 
 class BoundedMember(tarfile.TarInfo):
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+        """tarfile takes a damaged header for the end, and every file after it would count as absent."""
+        try:
+            return super().fromtarfile(archive)
+        except (tarfile.TruncatedHeaderError, tarfile.InvalidHeaderError) as error:  # type: ignore[attr-defined]
+            raise _damaged(error) from None
+
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
         """tarfile's hook for subclasses. It would read a header of any stated size into memory."""
         extends = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE, b"L", b"K")

@@ -69,12 +69,26 @@ def evident_links(files: BuildFiles, uses: Mapping[str, Use]) -> dict[str, tuple
         paths = by_name.get(name.basename, []) if len(namesakes) == 1 else []
         if len(paths) == 1 and (recipe := _recipe_for(name, paths[0], rest.values())):
             links[reference] = recipe, "which has its name"
+        near = None if paths else _by_last_word(name, repositories, by_name, uses[reference])
+        if near and (recipe := _recipe_for(name, near, rest.values())):
+            links[reference] = recipe, "which has the end of its name, and its port"
     if not links and not planned and len(repositories) == 1 and len(files.dockerfiles) == 1:
         for reference, name in rest.items():
             path, use = files.dockerfiles[0], uses[reference]
             if _belongs_with(path, use) and (recipe := _recipe_for(name, path, rest.values())):
                 links[reference] = recipe, "the only Dockerfile, for the only image that is not a public one"
     return links
+
+
+def _by_last_word(
+    name: ImageName, repositories: Collection[str], by_name: Mapping[str, list[Path]], use: Use
+) -> Path | None:
+    """web/Dockerfile for shop-web or shop_web, as Compose names images. That is too little without a shared port."""
+    word = re.split("[-_]", name.basename)[-1]
+    rivals = [one for one in repositories if re.split("[-_/]", one)[-1] == word]
+    paths = by_name.get(word, []) if len(rivals) == 1 else []
+    candidate = _candidate(paths[0]) if len(paths) == 1 else None
+    return candidate.path if candidate and candidate.ports & use.ports else None
 
 
 def _planned_name(image: str) -> ImageName:

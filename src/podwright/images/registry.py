@@ -72,15 +72,16 @@ class Registries:
             files: FileTree = LayeredTree([self._layer(repository.session, layer) for layer in layers])
             return image._replace(source=source, files=files)
 
-    def published(self, reference: str, running: Collection[str], architectures: Sequence[str]) -> Published:
-        """`running` are the digests that pods report, and `architectures` those of their nodes."""
+    def published(self, reference: str, running: Collection[ImageName], architectures: Sequence[str]) -> Published:
+        """`running` are the image IDs that pods report, and `architectures` those of their nodes."""
         with self._repository(reference) as (repository, version):
             digest, top = repository.manifest(version)
             same = {digest, *(one.digest for one in linux_images(top))}
-            if same.issuperset(running):
+            if same.issuperset(build.digest for build in running):
                 return Published(digest, frozenset(same))
             builds = repository.builds(top, architectures)
-            for other in set(running) - same - builds:
+            # A bare ID is a configuration's digest, and a registry answers 500 when asked for that as a manifest.
+            for other in {build.digest for build in running if build.repository} - same - builds:
                 # An index gets a new digest when any platform is rebuilt, or an attestation is added.
                 with suppress(MissingError):
                     own = repository.builds(repository.manifest(other)[1], architectures) if is_digest(other) else None

@@ -126,7 +126,7 @@ def _signals_for(server: Run, runs: Sequence[Run]) -> Iterator[Run]:
 
 def why_it_stays(flavour: str, script: str, runs: Sequence[Run], server: Run, inline: bool) -> tuple[str, Certainty]:
     """Empty when the shell replaces itself with its last command. Checked on dash 0.5.12, bash 5.2, BusyBox 1.35."""
-    name, manner, command = server.program, server.manner, server.command
+    name, manner, command = server.name, server.manner, server.command
     if manner.piped:
         return f"{name} runs in a pipeline", "certain"
     if manner.background:

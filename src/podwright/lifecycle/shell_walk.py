@@ -14,6 +14,7 @@ from podwright.lifecycle.shell import Block, Case, Command, Function, Group, If,
 from podwright.lifecycle.shell import program_name as name_of
 from podwright.lifecycle.shell_tokens import ShellSyntaxError
 from podwright.lifecycle.shell_words import UNSURE, Expander, any_of, holds, matches, opposite, shown, sure
+from podwright.lifecycle.wrappers import unwrapped
 from podwright.model.file_tree import Entry, absolute
 from podwright.model.interior import File, Interior
 
@@ -48,6 +49,11 @@ class Run(NamedTuple):
     @property
     def program(self) -> str:
         return shown(name_of(self.argv))
+
+    @property
+    def name(self) -> str:
+        """The program that is left once wrappers such as `env` and `gosu` have replaced themselves."""
+        return shown(name_of(unwrapped(self.argv) or self.argv))
 
     @property
     def pid(self) -> str:
@@ -220,8 +226,11 @@ class Walk:
             self._include(run, course)
         elif argv[0] in ("[", "test"):
             return holds(argv[1 : -1 if argv[0] == "[" else None], patterns=False)
-        elif argv[0] == "exec" and argv[1:] and not manner.subshell:
-            self.execs.append((run._replace(argv=argv[1:]), course.fork()))
+        elif argv[0] == "exec" and command.raw[1:] and not manner.subshell:
+            # Nobody means `exec "$@"` to have no arguments, so they come from somewhere that we don't see.
+            self.execs.append((run._replace(argv=argv[1:] or (f"{UNSURE}$@",)), course.fork()))
+            course.over = True
+        elif argv[0] == "exit" and _gives_up(run) and not manner.subshell:
             course.over = True
         elif argv[0] in ("exit", "return", "break", "continue"):
             {"exit": self._exits, "return": self._returns}.get(argv[0], self._breaks).append(course.fork())
@@ -320,6 +329,11 @@ class Walk:
         for _ in range((len(started) + len(variables)) * len(others) // 100):
             next(self._steps)
         into.variables, into.started = variables, started
+
+
+def _gives_up(run: Run) -> bool:
+    """Whether this `exit` is that of a check which failed, as for a variable that is only set in production."""
+    return bool(run.command.inside) and re.fullmatch("[1-9][0-9]?", "".join(run.command.words[1:])) is not None
 
 
 def _bounded(words: list[str]) -> tuple[str, ...]:

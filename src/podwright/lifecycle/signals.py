@@ -55,6 +55,8 @@ class Swallowed:
     exec_at: int | None = None
     """Where in the script an `exec` would cure it."""
     looped: bool = False
+    cure: str = ""
+    """For a script that isn't the user's to change."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,10 @@ def deliveries(interior: Interior, reported: str = "") -> list[Delivery]:
         start = Delivery((), reported, "the pod's status")
     elif interior.seen:
         signal, place = image.stop_signal and signal_name(image.stop_signal), image.stop_signal_at
-        start = Delivery((), signal, f"STOPSIGNAL at {place}" if place else f"the image {container.image}", place)
+        unset = ", which sets no other STOPSIGNAL" if signal == "SIGTERM" else ""
+        start = Delivery(
+            (), signal, f"STOPSIGNAL at {place}" if place else f"the image {container.image}{unset}", place
+        )
     else:
         start = Delivery((), official_stop_signal(ImageName.parse(container.image)), f"the image {container.image}")
     shared = spec.share_process_namespace or spec.host_pid
@@ -144,6 +149,8 @@ class _Follower:
             return self.follow(self._through_init(at), written_at)
         if program == "supervisord":
             return self.supervised(at)
+        if program in ("apachectl", "apache2ctl") and "FOREGROUND" in "".join(at.argv):
+            return [_through_apachectl(at)]
         if invocation(at.argv):
             return self._through_shell(at, shown(at.argv[0]), written_at)
         if server_run_by(at.argv) or program in SHELLS:
@@ -240,11 +247,17 @@ class _Follower:
         # After code that we haven't seen, such a name is likely one of its functions, and a job may have a trap.
         if walk.end.unread and (main.manner.background or re.fullmatch(r"\w*_\w*|main|run|start", main.argv[0])):
             return [replace(at, argv=())]
+        if self._execs_unasked(walk, shell, at, main, runs):
+            return self._replaced([(main, walk.end)], shell, at)
         servers = [main, *(run for run in _beside(runs) if run is not main)]
         found = [one for server in servers for one in self._child(walk, shell, at, server, runs)]
         if not last_exec:
             return found
         return [replace(d, swallowed=replace(d.swallowed, certainty="some ways")) if d.swallowed else d for d in found]
+
+    def _execs_unasked(self, walk: Walk, shell: _Shell, at: Delivery, server: Run, runs: Sequence[Run]) -> bool:
+        trapped = trap_for(walk, at.signal or "SIGTERM", shell.flavour) is not None
+        return not trapped and not why_it_stays(shell.flavour, shell.script.text, runs, server, shell.inline)[0]
 
     def _replaced(self, execs: Sequence[tuple[Run, Course]], shell: _Shell, at: Delivery) -> list[Delivery]:
         """One answer if every `exec` that may be reached gives it."""
@@ -256,8 +269,8 @@ class _Follower:
                 continue
             verdict = tuple((one.chain, one.swallowed is None) for one in found)
             heir = next(iter(found[0].chain[len(at.parents) :]), Hop(run.program, None)).name
-            for other in _beside(course.runs):
-                why = f"{other.program} is started before `exec {run.program}`, and nothing passes the signal on to it"
+            for other in (other for other in _beside(course.runs) if other is not run):
+                why = f"{other.name} is started before {run.name} replaces the shell, and nothing passes it the signal"
                 lost = None if at.to_group else replace(self._swallowed(shell, at, other, why, "forgets"), shell=heir)
                 found += self.follow(replace(at.below(heir, other.argv), swallowed=at.swallowed or lost), None)
             answers[verdict] = found
@@ -295,12 +308,12 @@ class _Follower:
             if told and sent.waits:
                 return self.follow(child, place)
             if told:
-                why, fate = f"the shell exits after its trap, with no second `wait` for {server.program}", "leaves"
+                why, fate = f"the shell exits after its trap, with no second `wait` for {server.name}", "leaves"
             else:
-                why, fate = f"the trap sends {server.program} no signal", "dies"
+                why, fate = f"the trap sends {server.name} no signal", "dies"
         else:
             front = _held_up(runs, server) or server
-            why = f"a trap runs only once {front.program}, in the foreground, has ended"
+            why = f"a trap runs only once {front.name}, in the foreground, has ended"
         if fate == "ignores" and at.to_group:
             return self.follow(child, place)  # The server gets the signal too, and the shell waits for it.
         lost = replace(self._swallowed(shell, at, server, why, fate), certainty=certainty)
@@ -314,7 +327,7 @@ class _Follower:
         line = text[text.rfind("\n", 0, start) + 1 :].partition("\n")[0]
         return Swallowed(
             shell.name,
-            server.program,
+            server.name,
             why,
             fate,
             not at.below_init,
@@ -323,6 +336,18 @@ class _Follower:
             line=shown(line),
             looped=server.manner.looped,
         )
+
+
+def _through_apachectl(at: Delivery) -> Delivery:
+    """It is a shell script with neither `exec` nor a trap. Checked on Debian 12's."""
+    name = program_name(at.argv)
+    child = at.below(name, ("httpd", *at.argv[1:]))
+    fate: Fate = "dies" if at.below_init and at.signal != "SIGWINCH" else "ignores"
+    if at.swallowed or (fate == "ignores" and at.to_group):
+        return child
+    why = f"{name} is a shell script that starts httpd without exec"
+    cure = "Run `httpd -DFOREGROUND` itself; on Debian, `. /etc/apache2/envvars && exec apache2 -DFOREGROUND`."
+    return replace(child, swallowed=Swallowed(name, "httpd", why, fate, not at.below_init, cure=cure))
 
 
 def _beside(runs: Sequence[Run]) -> list[Run]:

@@ -28,6 +28,7 @@ class Program(NamedTuple):
     signal_at: Place
     to_group: bool
     wait_seconds: float | None
+    """None unless it is set."""
     wait_at: Place
     priority: int
     """The highest is stopped first, and has exited before the next is told."""
@@ -122,7 +123,7 @@ def _program(section: str, options: dict[str, _Value], folder: str, interior: In
         signal_name(text("stopsignal", "TERM")),
         place("stopsignal"),
         text("stopasgroup", "").lower() in ("true", "yes", "on", "1"),
-        whole_number("stopwaitsecs", "10"),
+        whole_number("stopwaitsecs", ""),
         place("stopwaitsecs"),
         whole_number("priority", "999") or 0,
     )

@@ -71,7 +71,8 @@ def _problem(
     workload: Workload, context: Context, stopping: Stopping, delivery: Delivery, shell: Swallowed, serves: bool
 ) -> Problem:
     container, known = stopping.container, server_run_by(delivery.argv)
-    chore = shell.child in CHORES or (shell.looped and not serves)
+    beside_servers = len(stopping.deliveries) > 1 and not known
+    chore = shell.child in CHORES or (shell.looped and (beside_servers or not serves))
     doubtful = shell.certainty in ("some shells", "some ways") or (delivery.to_group and shell.fate == "dies")
     # Only a server that would drain loses by a parent that doesn't wait; and one behind another has nothing open.
     harmless = {
@@ -124,6 +125,8 @@ def _fix(workload: Workload, context: Context, stopping: Stopping, shell: Swallo
     words = {f"/command/{i}": word for i, word in enumerate(container.command)}
     words |= {f"/args/{i}": word for i, word in enumerate(container.args)}
     place = next((place for place, word in words.items() if word == shell.script), None)
+    if shell.cure:
+        return Fix(shell.cure + also)
     if not shell.script:
         return Fix(f"Give {shell.shell} a stop signal on which it stops {server}, such as SIGTERM.{also}")
     if shell.fate == "leaves":
