@@ -8,56 +8,11 @@ import pytest
 import yaml
 
 from tests.cli.invoke import podwright
-from tests.manifests.samples import FAULT, WEB, Checked, write
+from tests.manifests.samples import CLUSTER, FAULT, NODE, POLICY, READERS, SCENARIO, SETTINGS, WEB, Checked, write
 
 TREE = yaml.safe_load(WEB)
 PRETTY = json.dumps(TREE, indent=4)
 ACCOUNT = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "web"}}
-NODE = "apiVersion: v1\nkind: Node\nmetadata: {name: n1}\nstatus: {allocatable: {cpu: 4, memory: 6Gi, pods: 99}}\n"
-POLICY = """\
-apiVersion: descheduler/v1alpha2
-kind: DeschedulerPolicy
-profiles:
-- name: default
-  pluginConfig:
-  - name: RemovePodsViolatingNodeTaints
-  plugins:
-    deschedule:
-      enabled: [RemovePodsViolatingNodeTaints]
-"""
-SCENARIO = """\
-version: 1
-cluster: [web.yaml]
-steps:
-- scale:
-    workload: deployment/web
-    replicas: 3
-"""
-SETTINGS = f"""\
-version: 1
-failOn: never
-ignore:
-- rule: {FAULT}
-  objects:
-  - Deployment/default/*
-"""
-TAINTED = NODE.replace("n1", "n2") + "spec: {taints: [{key: old, effect: NoSchedule}]}\n"
-POD = """\
-apiVersion: v1
-kind: Pod
-metadata:
-  name: web-1
-  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: "1", controller: true}]
-spec: {nodeName: n2, containers: [{name: app, image: "app:1.0.0"}]}
-status: {phase: Running}
-"""
-# For each kind of file: its clean text, and the command that reads it as `input`.
-READERS = {
-    "manifest": (WEB, "check input"),
-    "policy": (POLICY, "rebalance --policy input -f cluster.yaml"),
-    "scenario": (SCENARIO, "simulate run input"),
-    "settings": (SETTINGS, "check web.yaml --config input"),
-}
 
 
 def first_line(text):
@@ -135,7 +90,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def result_of(reader, content):
-    write(Path(), {"input": content, "web.yaml": WEB, "cluster.yaml": "---\n".join((NODE, TAINTED, POD))})
+    write(Path(), {"input": content, "web.yaml": WEB, "cluster.yaml": CLUSTER})
     result = podwright(*READERS[reader][1].split(), "-o", "json")
     printed = json.loads(result.stdout or "{}")
     for finding in printed.get("findings", []):
