@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.cli.invoke import podwright
-from tests.manifests.samples import CLUSTER, FAULT, NODE, POLICY, READERS, SCENARIO, SETTINGS, WEB, Checked, write
+from tests.manifests.samples import CLUSTER, NODE, POLICY, READERS, SCENARIO, SETTINGS, WEB, Checked, write
 
 TREE = yaml.safe_load(WEB)
 PRETTY = json.dumps(TREE, indent=4)
@@ -211,7 +211,14 @@ def test_every_spelling_of_a_quantity_takes_the_same_room(cpu, memory):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (WEB.replace("1Gi", "1gb"), ":20: Deployment: spec.template.spec.containers[0].resources.requests: '1gb' is"),
+        (WEB.replace("1Gi", "1gb"), ":22: Deployment: spec.template.spec.containers[0].resources.requests.memory: '1g"),
+        (
+            WEB.replace("spec:", "  labels:\n    a: b\n    x.io/on: yes\nspec:", 1),
+            ":7: Deployment: metadata.labels.x.io/on",
+        ),
+        (WEB.replace("replicas: 2", 'replicas: "{{ .Values.replicas }}"'), ":6: an unrendered template"),
+        (WEB + "# more\n" * 30_000 + "\ta: b\n", ":30027: not valid YAML: the line is indented with a tab"),
+        (WEB + "\ufeff" + WEB, ":27: a byte order mark"),
         (WEB.replace("500m", "-1"), "-1 must not be negative"),
         (WEB.replace("8080", '"8080"'), ":18: Deployment: spec.template.spec.containers[0].ports[0].containerPort: ex"),
         (WEB.replace("replicas: 2", "replicas: 2.5"), ":6: Deployment: spec.replicas: expected a whole number"),
@@ -317,6 +324,7 @@ NO_OBJECT = {
     "a kubeconfig": "apiVersion: v1\nkind: Config\nclusters: []\n",
     "a list of other things": '{"apiVersion": "v1", "kind": "List", "items": [1, "a", {"b": 2}]}',
     "a Git LFS pointer": "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n",
+    "a list that is none": json.dumps({"apiVersion": "v1", "kind": "List", "items": {"a": TREE}}),
     "values": OTHER_FILES["values.yaml"],
     "a policy": POLICY,
 }

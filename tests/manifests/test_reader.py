@@ -79,7 +79,7 @@ def test_every_form_gives_the_same_object(read, form):
         ("$ kubectl get deploy web -o yaml\n" + MANIFEST, ":1: a shell command"),
         (
             MANIFEST.replace("1e9", "1GB"),
-            ":14: Deployment: spec.template.spec.containers[0].resources.limits: '1GB' is not",
+            ":14: Deployment: spec.template.spec.containers[0].resources.limits.memory: '1GB' is not",
         ),
         (
             MANIFEST + "        env: [{name: A, value: yes}]\n",

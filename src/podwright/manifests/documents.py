@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from podwright.manifests.json_lines import lines_before
-from podwright.manifests.limits import MIB
+from podwright.manifests.limits import MAX_ERRORS_PER_FILE, MIB
 from podwright.manifests.mistakes import syntax_error
 from podwright.manifests.yaml_tree import Mapping, Repeat, line_of, load_documents
 from podwright.model.errors import InputError
@@ -53,7 +53,7 @@ def split(file: str, data: bytes, take: Callable[[Document], None], report: Repo
     if not opening:
         return _split_yaml(file, data, take, report)
     errors: list[InputError] = []
-    spans = list(_json_spans(file, data, opening.end() - 1, errors.append))
+    spans = list(_json_spans(file, data, opening.end() - 1, errors))
     if errors and _is_yaml_after_all(data):
         return _split_yaml(file, data, take, report)
     for error in errors:
@@ -128,12 +128,10 @@ def _report_repeats(file: str, repeats: list[Repeat], report: Report) -> None:
             report(Skipped(f"{file}:{repeat.line}: {repeat}; as for kubectl, only this one counts"))
 
 
-def _json_spans(
-    file: str, data: bytes, start: int, report: Callable[[InputError], None]
-) -> Iterator[tuple[int, int, Any]]:
+def _json_spans(file: str, data: bytes, start: int, errors: list[InputError]) -> Iterator[tuple[int, int, Any]]:
     """The documents of a stream such as `{...} {...}`."""
     view, counted, line = memoryview(data), 0, 1
-    while start < len(data):
+    while start < len(data) and len(errors) <= MAX_ERRORS_PER_FILE:
         try:
             end = end_of_value(data, start)
             envelope = _decode_envelope(view[start:end])
@@ -141,7 +139,7 @@ def _json_spans(
             resume = _NEXT_JSON_DOCUMENT.search(data, start)
             end = resume.start(1) if resume else len(data)
             counted, line = start, line + data.count(b"\n", counted, start)
-            report(json_error(file, data, range(start, end), line, error))
+            errors.append(json_error(file, data, range(start, end), line, error))
         else:
             yield start, end, envelope
         start = end + 3 if data.startswith(codecs.BOM_UTF8, end) else end
@@ -198,7 +196,7 @@ class JsonSplitter:
             return
         api_version, kind = _identity(envelope.api_version, envelope.kind, parent)
         if envelope.items is not False and (kind.endswith("List") or not kind):
-            self.found_list = self.found_list or bool(kind and api_version)
+            self.found_list = self.found_list or bool(kind and api_version and isinstance(envelope.items, list | None))
             if isinstance(envelope.items, list):
                 self._visit_items(start + 1, envelope.items, (api_version, kind))
         elif kind or api_version:

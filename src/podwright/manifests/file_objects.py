@@ -8,8 +8,9 @@ from podwright.manifests.documents import Document, FileOrigin, split
 from podwright.manifests.files import gather
 from podwright.manifests.identity import is_named, metadata_of, misspelling, valid_utf8
 from podwright.manifests.json_stream import JsonStream
-from podwright.manifests.limits import MAX_ERRORS_PER_FILE
-from podwright.manifests.mistakes import TemplateError
+from podwright.manifests.limits import MAX_ERRORS_PER_FILE, MAX_ERRORS_SHOWN, LimitError
+from podwright.manifests.mistakes import TemplateError, is_template
+from podwright.manifests.yaml_tree import Mapping, value_at
 from podwright.model.config import ConfigMap, Secret
 from podwright.model.controllers import ReplicaSet
 from podwright.model.decode import Decoder, InvalidObjectError
@@ -39,7 +40,7 @@ class FileObjects:
         self.remarks: list[InputError | Skipped] = []
         self.has_object = False
         """Whether there was anything of Kubernetes', be it of an unread kind or an empty list."""
-        self._documents = 0
+        self._documents = self._errors = 0
 
     def stream(self, chunks: Iterator[bytes]) -> bytes:
         """Takes the objects of a large JSON dump, and returns the text that is left to `read`. Raises InputError."""
@@ -50,7 +51,15 @@ class FileObjects:
 
     def read(self, data: bytes) -> None:
         """Raises LimitError."""
-        self._note_list(split(self.file, data, self.take, self.remarks.append))
+        self._note_list(split(self.file, data, self.take, self._report))
+
+    def _report(self, remark: InputError | Skipped) -> None:
+        self._errors += isinstance(remark, InputError)
+        if self._errors > MAX_ERRORS_PER_FILE:
+            raise LimitError(
+                self.file, None, f"more than {MAX_ERRORS_PER_FILE:,} errors, the limit; the rest is unread"
+            )
+        self.remarks.append(remark)
 
     def _note_list(self, found_list: bool) -> None:
         self.has_object = self.has_object or (found_list and not self._documents)
@@ -70,8 +79,11 @@ class FileObjects:
             path = error.path if isinstance(error, InvalidObjectError) else []
             cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             subject = f"{document.kind}, as rendered from {self.file}" if traced else document.kind
-            line = origin.line("".join(f"/{step}" for step in path))
-            self.remarks.append(InputError(origin.file, line, f"{subject}: {cause}" if document.kind else cause))
+            line = origin.line("".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path))
+            if not traced and isinstance(document.body, Mapping) and is_template(value_at(document.body, path)):
+                self._report(TemplateError(self.file, line))
+            else:
+                self._report(InputError(origin.file, line, f"{subject}: {cause}" if document.kind else cause))
 
     def digest(self) -> list[InputError | Skipped]:
         """The remarks that are worth reading."""
@@ -79,9 +91,10 @@ class FileObjects:
         # Whatever else is wrong with a template follows from its being one.
         if template := next((error for error in errors if isinstance(error, TemplateError)), None):
             errors = [template]
-        if (more := len(errors) - MAX_ERRORS_PER_FILE) > 0:
-            errors[MAX_ERRORS_PER_FILE:] = [InputError(self.file, None, f"and {count_of(more, 'more error')}")]
-        return [*errors, *[remark for remark in self.remarks if isinstance(remark, Skipped)][:MAX_ERRORS_PER_FILE]]
+        if (more := len(errors) - MAX_ERRORS_SHOWN) > 0:
+            rest = InputError(self.file, None, f"and {count_of(more, 'more error')}")
+            errors[MAX_ERRORS_SHOWN:] = [errors[-1] if isinstance(errors[-1], LimitError) else rest]
+        return [*errors, *[remark for remark in self.remarks if isinstance(remark, Skipped)][:MAX_ERRORS_SHOWN]]
 
     def _pass_over(self, document: Document) -> None:
         cause = misspelling(document.api_version, document.kind) if document.kind else "this object has no kind"

@@ -20,6 +20,7 @@ from podwright.manifests.limits import (
     MAX_SMALL_FILE_BYTES,
     MIB,
     LimitError,
+    NoObjectError,
 )
 from podwright.model.errors import InputError
 
@@ -131,7 +132,7 @@ def _bounded(name: str, chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
         if size > limit:
             raise _too_large(name, limit)
         if size > MAX_BYTES_BEFORE_OBJECT and not promising:
-            raise LimitError(name, None, f"no Kubernetes object in its first {MAX_BYTES_BEFORE_OBJECT // MIB} MiB")
+            raise NoObjectError(name, None, f"no Kubernetes object in its first {MAX_BYTES_BEFORE_OBJECT // MIB} MiB")
         yield chunk
 
 

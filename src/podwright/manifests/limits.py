@@ -18,10 +18,15 @@ MAX_ALIASED_VALUES = 2_000_000
 """How many values the aliases of one file may stand for, unless it has more bytes than that."""
 CHARACTERS_PER_VALUE = 32
 """An alias to a long string costs as much as one to many short ones."""
-MAX_ERRORS_PER_FILE = 20
+MAX_ERRORS_PER_FILE = 1000
+MAX_ERRORS_SHOWN = 20
 MAX_RENDER_SECONDS = 60
 MAX_RENDERED_BYTES = 256 * MIB
 
 
 class LimitError(InputError):
     """Unlike a mistake in one document, this ends the reading of a file."""
+
+
+class NoObjectError(LimitError):
+    """In a folder, such a file is taken for another tool's data."""

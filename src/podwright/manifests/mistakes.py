@@ -16,6 +16,7 @@ _PROMPT = re.compile(
 )
 _KUBECTL_SAYS = re.compile(rb"(?:Warning|WARNING|Error from server[^:]*|error): |[EWI]\d{4} \d\d:\d\d:\d\d\.\d+ ")
 _LONGEST_PROMPT = 400
+_WINDOW, _LINES_BEFORE = 65_536, 5000
 NO_BREAK_SPACE = "the line is indented with no-break spaces, as text from a web page can be; use plain spaces"
 
 
@@ -26,7 +27,7 @@ class TemplateError(InputError):
 
 def syntax_error(file: str, text: bytes, first_line: int, line: int, cause: str) -> InputError:
     """`text` begins at `first_line` of the file, and the parser gave up at `line`."""
-    lines = text.split(b"\n", line - first_line + 1)[: line - first_line + 1]
+    first_line, lines = _lines_up_to(text, first_line, line)
     for number, words in enumerate(lines, first_line):
         if b"{" in words and not words.lstrip().startswith(b"#") and _is_action(words, last=number == line):
             return TemplateError(file, number)
@@ -49,6 +50,22 @@ def syntax_error(file: str, text: bytes, first_line: int, line: int, cause: str)
         if re.match(rb"(?:<{7}|>{7}) ", words):
             return InputError(file, number, "an unresolved merge conflict")
     return InputError(file, line, cause)
+
+
+def _lines_up_to(text: bytes, first_line: int, line: int) -> tuple[int, list[bytes]]:
+    """With the number of the first. Of a long text only the last ones, since a dump has millions."""
+    start = 0
+    while first_line + (count := text.count(b"\n", start, start + _WINDOW)) < line - _LINES_BEFORE and start < len(
+        text
+    ):
+        start, first_line = start + _WINDOW, first_line + count
+    start = text.rfind(b"\n", 0, start) + 1
+    wanted = line - first_line + 1
+    return first_line, text[start:].split(b"\n", wanted)[:wanted]
+
+
+def is_template(value: object) -> bool:
+    return isinstance(value, str) and _TEMPLATE.search(value[:_LONGEST_PROMPT].encode(errors="replace")) is not None
 
 
 def pasted_line(file: str, text: bytes) -> InputError | None:

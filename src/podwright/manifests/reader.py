@@ -12,7 +12,7 @@ from podwright.manifests.cluster_info import LOG_FILE, read_log, take_logs, tell
 from podwright.manifests.file_objects import FileObjects
 from podwright.manifests.files import OUT_OF_MEMORY, display_name, utf8_chunks
 from podwright.manifests.folders import CHART_FILE, KUSTOMIZATION_FILES, Entry, entries_of
-from podwright.manifests.limits import LimitError
+from podwright.manifests.limits import LimitError, NoObjectError
 from podwright.manifests.mistakes import is_foreign
 from podwright.model.config import ConfigMap
 from podwright.model.controllers import Controller, CronJob
@@ -145,7 +145,11 @@ class _Reader:
         if not named and path.endswith(LOG_FILE):
             take_logs(read_log(path), self._logs)
             return
-        data = take_logs(self._stream(objects, path), self._logs)
+        try:
+            data = take_logs(self._stream(objects, path), self._logs)
+        except NoObjectError as error:
+            objects.remarks.append(error.with_traceback(None) if named else Skipped(str(error)))
+            return
         objects.read(data)
         if objects.has_object:
             return

@@ -4,6 +4,8 @@ import base64
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import yaml
@@ -18,6 +20,7 @@ _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", 
 _BINARY_TAG = "tag:yaml.org,2002:binary"
 _SEPARATOR = re.compile(rb"^(?:\xef\xbb\xbf)?(---)([^\r\n]*)(?:\r*\n)?", re.M)
 _DIRECTIVE = re.compile(rb"^%(?:YAML|TAG) .*", re.M)
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, the limit"
 _CONTENT = re.compile(rb"^(?!\.\.\.\s*$|\.\.\.\s+#)[ \t]*[^\s#]", re.M)
 
 
@@ -44,6 +47,14 @@ def line_of(tree: Mapping, path: list[str | int]) -> int:
         else:
             break
     return line
+
+
+def value_at(tree: Any, path: list[str | int]) -> Any:
+    """None if there is none."""
+    try:
+        return reduce(getitem, path, tree)
+    except (LookupError, TypeError):
+        return None
 
 
 class Repeat(NamedTuple):
@@ -130,6 +141,8 @@ class _Builder:
         self._values = self._weight = self._aliased = self._deepest = 0
 
     def documents(self, text: bytes, first_line: int) -> Iterator[Any]:
+        if not text:
+            return
         if not text.isascii():
             # kubectl too lets a stray byte pass, such as a comment's accent in Windows-1252.
             text = text.removeprefix(codecs.BOM_UTF8).decode(errors="replace").encode()
@@ -148,6 +161,8 @@ class _Builder:
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             cause = str(error.problem)
+            if "nesting depth" in cause:  # libyaml's own limit is higher, but it looks ahead.
+                raise LimitError(self._file, first_line + (mark.line if mark else 0), _TOO_DEEP) from None
             if error.context_mark and mark and error.context_mark.line != mark.line:
                 cause += f" ({error.context} from line {error.context_mark.line + first_line})"
             # The line break that the parser's text may have gained is not the file's.
@@ -207,7 +222,7 @@ class _Builder:
     def _reach(self, event: Any, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._beyond(event, f"nested more than {MAX_DEPTH} levels deep, the limit")
+            raise self._beyond(event, _TOO_DEEP)
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:

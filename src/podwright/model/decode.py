@@ -1,6 +1,8 @@
 """Turns JSON, or parsed YAML, into the model's objects."""
 
 import re
+from functools import reduce
+from operator import getitem
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,15 +19,18 @@ T = TypeVar("T", bound=Object)
 
 _TYPE_WORDS = {"str": "a string", "int": "a whole number", "float": "a fraction", "bool": "true or false"}
 _TYPE_WORDS |= {"array": "a list", "object": "a mapping", "datetime": "a time"}
+_ENTRIES_TRIED = 200
 
 
 class InvalidObjectError(ValueError):
     """A field that the API server would refuse too."""
 
-    def __init__(self, error: msgspec.ValidationError) -> None:
+    def __init__(self, error: msgspec.ValidationError, entry: str | None = None) -> None:
         cause, _, place = str(error).partition(" - at `$")
         place = place.rstrip("`").lstrip(".")
         self.path = [int(index) if index else key for key, index in re.findall(r"(\w+)|\[(\d+)\]", place)]
+        if entry is not None:
+            self.path, place = [*self.path, entry], f"{place}.{entry}"
         if types := re.fullmatch(r"Expected `(.+)`, got `(.+)`", cause):
             wanted, got = (
                 " or ".join(_TYPE_WORDS.get(t, t) for t in g.split(" | ") if t != "null") for g in types.groups()
@@ -35,6 +40,22 @@ class InvalidObjectError(ValueError):
         elif "matching regex" in cause:
             cause = "expected a whole number or a percentage such as 25%"
         super().__init__(f"{place.replace('[...]', '')}: {cause}" if place else cause)
+
+
+def _entry_at_fault(kind: type[Object], tree: Any, error: msgspec.ValidationError) -> str | None:
+    """msgspec doesn't say which label or resource it refused, so each is tried alone. This spoils the tree."""
+    if not str(error).endswith("[...]`") or str(error).count("[...]") > 1:
+        return None
+    mapping = reduce(getitem, InvalidObjectError(error).path, tree)
+    for key, value in list(mapping.items())[:_ENTRIES_TRIED]:
+        mapping.clear()
+        mapping[key] = value
+        try:
+            msgspec.convert(tree, kind, dec_hook=decode_hook)
+        except msgspec.ValidationError as alone:
+            if str(alone) == str(error):
+                return str(key)
+    return None
 
 
 class Decoder:
@@ -62,7 +83,7 @@ class Decoder:
                     pass  # The plain conversion knows the field's whole path.
             return self._finish(msgspec.convert(plain, kind, dec_hook=decode_hook))
         except msgspec.ValidationError as error:
-            raise InvalidObjectError(error) from None
+            raise InvalidObjectError(error, _entry_at_fault(kind, plain, error)) from None
 
     def _decode(self, kind: type[T], text: bytes | msgspec.Raw) -> T:
         found: T = (self._pods.decode if kind is Pod else json_decoder(kind))(text)  # type: ignore[assignment]

@@ -1,5 +1,7 @@
 """The errors that end a command with one message and exit code 2."""
 
+_LONGEST_CAUSE = 1000
+
 
 class PodwrightError(Exception):
     """podwright could not do its job. The message names the place and the cause."""
@@ -9,4 +11,6 @@ class InputError(PodwrightError):
     """A file that can't be used as it is."""
 
     def __init__(self, file: str, line: int | None, cause: str) -> None:
+        if len(cause) > _LONGEST_CAUSE:  # It quotes a value, which may be of any length.
+            cause = f"{cause[: _LONGEST_CAUSE // 2]} ... {cause[-_LONGEST_CAUSE // 2 :]}"
         super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
