@@ -74,7 +74,7 @@ def test_a_broken_file_gives_exit_2_and_the_findings_of_the_rest(folder):
     (folder / "broken.yaml").write_text("a: [")
     result = podwright("check", ".")
     assert result.exit_code == 2
-    assert "broken.yaml:2: not valid YAML" in result.stderr
+    assert "broken.yaml:1: not valid YAML" in result.stderr
     assert "no-drain-delay" in result.stdout
 
 

@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from podwright.checks.engine import check
-from podwright.cli.alternatives import judge_each
+import podwright as library
 from podwright.manifests.reader import read_files
 from podwright.manifests.rendering import tools
-from podwright.results.findings import CheckResult
 from tests.cli.invoke import podwright
 from tests.lab.fixtures import tool
 from tests.manifests.samples import FAULT, WEB, Checked, write
@@ -170,14 +168,31 @@ def test_overlays_that_define_the_same_object_are_never_mixed(install):
     assert [found.name for found in reading.snapshot] == ["web"]
     assert "k8s/overlays/prod is left out, since k8s/overlays/dev defines" in reading.skipped[-1].reason
 
-    def judge(reading):
-        return CheckResult(check(reading.snapshot).findings, reading.skipped, 0)
+    checked = Checked("k8s")
+    faults = [(f["object"], f["evidence"][-1]) for f in checked.findings if f["rule"] == FAULT]
+    assert faults == [
+        (f"Deployment/default/{name}", "As rendered from k8s/overlays/prod.") for name in ("extra", "web")
+    ]
+    assert len({(f["rule"], f["object"], f["container"]) for f in checked.findings}) == len(checked.findings)
+    assert (checked.code, "left out" in checked.skipped) == (1, False)
+    assert list(Checked("k8s", "deploy/web").faults) == ["Deployment/default/web"]
+    assert [f.object.name for f in library.check(library.load("k8s")).findings if f.rule == FAULT] == ["extra", "web"]
 
-    result = judge_each(reading, judge)
-    faults = [(f.object.name, f.evidence[-1]) for f in result.findings if f.rule == FAULT]
-    assert faults == [(name, "As rendered from k8s/overlays/prod.") for name in ("extra", "web")]
-    assert len({(f.rule, f.object, f.container) for f in result.findings}) == len(result.findings)
-    assert not any("left out" in entry.reason for entry in result.skipped)
+
+def test_each_overlay_is_judged_with_its_own_image(install):
+    own = "images: [{name: app, newName: shop/web}]\n"
+    dockerfile = {"web/Dockerfile": 'FROM debian\nCMD ["sh", "-c", "server; echo done"]\n'}
+    install(BASE | overlay("dev", grace=60) | overlay("prod", own, grace=60) | dockerfile, "kustomize")
+    found = [f for f in Checked("k8s", "--image", "shop/web=web").findings if f["rule"] == "pid1-swallows-signal"]
+    assert [f["evidence"][-1] for f in found] == ["As rendered from k8s/overlays/prod."]
+
+
+def test_fix_edits_neither_a_template_nor_a_base(install):
+    files = chart("shop") | BASE | overlay("dev", grace=60) | overlay("prod")
+    install(files, "helm", "kustomize")
+    checked = Checked(".", "--fix", "--include-review")
+    assert (checked.code, sorted(checked.faults)) == (1, ["Deployment/default/shop-shop", "Deployment/default/web"])
+    assert {name: Path(name).read_text() for name in files} == files
 
 
 def test_components_unlisted_files_and_fluxs_resource_are_told_from_kustomizations(install):

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
+from podwright.api.alternatives import judge_each
 from podwright.api.loading import Loaded, words
 from podwright.api.naming import refs_named
 from podwright.checks import engine
@@ -18,8 +17,8 @@ def check(loaded: Loaded, names: str | Iterable[str] = (), *, ignore: str | Iter
     `ignore` takes `RULE` or `RULE:OBJECT`, as `--ignore` does.
     """
     only = refs_named(words(names), loaded.snapshot, loaded.namespace)
-    result = engine.check(loaded.snapshot, silences=silences_of(words(ignore)), only=only)
-    return replace(result, skipped=[*loaded.reading.skipped, *result.skipped])
+    silences = silences_of(words(ignore))
+    return judge_each(loaded.reading, lambda snapshot: engine.check(snapshot, silences=silences, only=only))
 
 
 def silences_of(flags: Iterable[str]) -> list[Silence]:

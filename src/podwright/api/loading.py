@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from podwright.api.alternatives import enrich_each
 from podwright.cluster.access import Target
 from podwright.images.build_files import build_files
 from podwright.manifests.reader import Reading, read_files
@@ -43,7 +44,7 @@ def load(
     """Reads files and folders, as `-f` does; or without `paths`, the cluster that kubectl would."""
     if paths is not None:
         listed = _listed(paths)
-        reading = _with_dockerfiles(read_whole(listed, namespace or "default"), listed)
+        reading = enrich_each(read_whole(listed, namespace or "default"), lambda each: _with_dockerfiles(each, listed))
         return Loaded(reading, None if all_namespaces else reading.snapshot.coverage.namespace or namespace, None)
     if not request_timeout > 0:
         raise PodwrightError("request_timeout must be above 0")

@@ -47,7 +47,7 @@ class ImageSources:
         everything = workloads(snapshot)
         judged = [w for w in everything if (w.ref in only if only is not None else scope in ("", w.namespace))]
         found = self._finder.find(snapshot, judged, everything)
-        for link in self._finder.unused if first else ():
+        for link in self._finder.unused if first and not reading.alternatives else ():
             warn(f"--image {link.name}: no container that is checked runs such an image")
         return replace(
             reading,

@@ -1,10 +1,9 @@
 """What one run of `check` asks: the input to read, and how to judge it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from msgspec.structs import replace
-
+from podwright.api.alternatives import enrich_each, judge_each
 from podwright.api.naming import refs_named
 from podwright.checks.engine import check
 from podwright.checks.silence import Silence
@@ -34,7 +33,10 @@ class Inquiry:
     """The objects to judge, where no names are given."""
 
     def read(self) -> Reading:
-        return self.with_images(self, read_input(self.paths, self.target))
+        reading = read_input(self.paths, self.target)
+        # An overlay may lack a workload that is named.
+        asked = replace(self, names=(), among=self.only(reading.snapshot)) if reading.alternatives else self
+        return enrich_each(reading, lambda each: self.with_images(asked, each))
 
     def only(self, snapshot: Snapshot) -> set[Ref] | None:
         """The workloads that `names` mean, or None for all."""
@@ -43,5 +45,6 @@ class Inquiry:
         return refs_named(self.names, snapshot, snapshot.coverage.namespace or self.target.namespace)
 
     def judge(self, reading: Reading) -> CheckResult:
-        result = check(reading.snapshot, silences=self.silences, only=self.only(reading.snapshot), chains=self.chains)
-        return self.without_accepted(replace(result, skipped=[*reading.skipped, *result.skipped]))
+        only = self.only(reading.snapshot)
+        result = judge_each(reading, lambda each: check(each, silences=self.silences, only=only, chains=self.chains))
+        return self.without_accepted(result)
