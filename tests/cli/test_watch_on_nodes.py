@@ -67,16 +67,25 @@ def add_image(lab, _):
 
 
 CASES = {
+    "daemon set": Case(None, changed(kind="DaemonSet"), (nginx(kind="DaemonSet"),)),
+    "missing key": Case("config-missing", nginx(**secret_key("tokn")), (SECRET, nginx())),
+    "quota": Case("quota-exceeded", changed(), (ONE_POD, nginx())),
+    "one crash": Case(
+        None,
+        nginx(
+            pod={"volumes": [{"name": "state", "emptyDir": {}}]},
+            volumeMounts=[{"name": "state", "mountPath": "/state"}],
+            **script("[ -e /state/ran ] && exec nginx; touch /state/ran; exit 1"),
+        ),
+    ),
+    "missing probe command": Case("probe-command-fails", nginx(readinessProbe=run("curl", **QUICK)), (nginx(),)),
+}
+SLOW_CASES = {
     "slow start, after crashing old pods": Case(
         None, nginx(**script("wait=12; sleep $wait; exec nginx")), (nginx(**script("exit 1")),), broken_before=True
     ),
-    "daemon set": Case(None, changed(kind="DaemonSet"), (nginx(kind="DaemonSet"),)),
-    "missing key": Case("config-missing", nginx(**secret_key("tokn")), (SECRET, nginx())),
     "crash loop": Case("crash-loop", nginx(kind="StatefulSet", **script("exit 3")), (nginx(kind="StatefulSet"),)),
     "host port": Case("rollout-deadlock", changed(**host_port(1936)), (nginx(**host_port(1936)),)),
-    "quota": Case("quota-exceeded", changed(), (ONE_POD, nginx())),
-}
-SLOW_CASES = {
     "healthy": Case(None, changed(replicas=2), (nginx(2),)),
     "stateful set": Case(None, changed(kind="StatefulSet", replicas=2), (nginx(2, "StatefulSet"),)),
     "one failed pull": Case(None, nginx(image=LATE_IMAGE, imagePullPolicy="IfNotPresent"), (nginx(),), add_image),
@@ -86,14 +95,6 @@ SLOW_CASES = {
     ),
     "waits for a stopping pod's quota": Case(
         None, changed(spec=OLD_FIRST), (ONE_POD, nginx(spec=OLD_FIRST, **LINGERS))
-    ),
-    "one crash": Case(
-        None,
-        nginx(
-            pod={"volumes": [{"name": "state", "emptyDir": {}}]},
-            volumeMounts=[{"name": "state", "mountPath": "/state"}],
-            **script("[ -e /state/ran ] && exec nginx; touch /state/ran; exit 1"),
-        ),
     ),
     "image not on the node": Case("image-pull-fails", nginx(**ABSENT), (nginx(),)),
     "registry out of reach": Case("image-pull-fails", nginx(image="127.0.0.1:1/absent:1", imagePullPolicy="Always")),
@@ -107,7 +108,6 @@ SLOW_CASES = {
     ),
     "wrong probe path": Case("probe-wrong-path", nginx(readinessProbe=http("/healthz", 80, **QUICK)), (nginx(),)),
     "wrong probe port": Case("probe-wrong-port", nginx(readinessProbe=http("/", 8080, **QUICK)), (nginx(),)),
-    "missing probe command": Case("probe-command-fails", nginx(readinessProbe=run("curl", **QUICK)), (nginx(),)),
     "short startup probe": Case(
         "startup-budget-too-short",
         nginx(startupProbe=http("/", 80, **QUICK), **script("wait=60; sleep $wait; exec nginx")),
@@ -154,7 +154,7 @@ def roll_out(lab, title, case):
 
 def test_a_watch_ends_as_the_rollout_will_and_names_the_cause(real_cluster):
     cases = CASES | (SLOW_CASES if os.environ.get("PODWRIGHT_EVERY_ROLLOUT") else {})
-    with ThreadPoolExecutor(len(CASES)) as pool:
+    with ThreadPoolExecutor(6) as pool:
         endings = dict(zip(cases, pool.map(lambda name: roll_out(real_cluster, name, cases[name]), cases), strict=True))
     for name, (code, errors, progress, complete) in endings.items():
         cause = cases[name].cause

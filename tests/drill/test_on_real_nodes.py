@@ -117,11 +117,13 @@ def test_a_manifest_that_loses_requests_loses_none_after_check_fix(ground):
     with tempfile.TemporaryDirectory() as folder:
         manifest = Path(folder, "web.yaml")
         manifest.write_text(yaml.safe_dump_all(objects))
-        assert web.drill("delete", *NEW_ONLY, UNTIMED)["requests"]["failed"]
+        before = web.drill("delete", *NEW_ONLY, UNTIMED)["requests"]
+        assert before["failed"]
         assert web.lab.run([sys.executable, "-m", "podwright", "check", "--fix", manifest]).returncode == 0
         web.lab.apply(manifest.read_text(), namespace=web.namespace)
     web.apply_and_await([])
     after = web.drill("delete", *NEW_ONLY, UNTIMED)["requests"]
+    print(f"Lost {before['failed']} of {before['sent']} before --fix, and {after['failed']} of {after['sent']} after.")
     assert after["ok"] == after["sent"] > 0
 
 

@@ -92,7 +92,7 @@ class FixRun:
                         self._record(step, **fields)
                     done += steps if fields["state"] == "fixed" else ()
             finally:  # Ctrl-C must not cost the user the way back.
-                advice = "Add --apply to patch the cluster." if plan.steps and not writing else ""
+                advice = "--fix --apply patches the cluster." if plan.steps and not writing else ""
                 self._report(plan, advice)
         for target, cause in cluster.failures.items():
             self._reading.errors.append(failure := InputError(str(target), None, cause))
