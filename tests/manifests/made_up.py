@@ -1,6 +1,6 @@
 """Seeded makers of YAML, quantities and selectors, and of damage to them.
 
-PODWRIGHT_FUZZ=N makes each property test run N rounds, each with a seed of its own, in place of one.
+PODWRIGHT_FUZZ=N makes each property test run N rounds, each with its own seed, in place of one.
 """
 
 # ruff: noqa: SIM905 - the formatter would give each word a line

@@ -9,6 +9,7 @@ import pytest
 
 from podwright.manifests import files
 from podwright.manifests.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_SMALL_FILE_BYTES, MAX_VALUES, MIB
+from tests.cli.invoke import podwright
 from tests.manifests.samples import CLUSTER, READERS, WEB, Checked, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
@@ -92,6 +93,12 @@ def test_a_large_data_file_in_a_folder_is_passed_over_and_said_to_be(tmp_path, m
     checked = Checked(tmp_path)
     assert (checked.code, checked.messages) == (1, [])
     assert "rows.json: no Kubernetes object in its first 1 MiB" in checked.skipped
+
+
+def test_more_replicas_than_a_cluster_can_hold_are_not_simulated():
+    result = podwright("simulate", "restart", "deploy/web", "-f", "-", input=WEB.replace(": 2\n", ": 2147483647\n"))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "wants 2,147,483,647 pods; the most to simulate is 150,000" in result.stderr
 
 
 def test_a_message_quotes_only_the_ends_of_a_long_value():

@@ -230,6 +230,7 @@ def test_every_spelling_of_a_quantity_takes_the_same_room(cpu, memory):
         (f"{WEB}...\n{WEB}", "a document after ... needs --- above it"),
         (WEB.replace("name: web", 'name: "{{ .Release.Name }}"'), ":4: an unrendered template"),
         (WEB.replace("replicas: 2", "replicas: ${REPLICAS}"), ":6: Deployment: spec.replicas: expected a whole"),
+        ("$ cat web.json\n" + json.dumps(TREE, separators=(",", ":")), ":1: a shell command or prompt"),
         (PRETTY[:-30], "not valid JSON: it is cut short"),
         ("Warning: v1 Endpoints is deprecated in v1.33+\n" + PRETTY, ":1: a message from kubectl"),
         (yaml.dump({"apiVersion": "v1", "items": [TREE]}), "this list has no kind, so it may be cut short"),
@@ -241,6 +242,14 @@ def test_a_mistake_in_a_manifest_gets_one_message_with_its_place(content, messag
     assert (checked.code, len(checked.messages)) == (2, 1)
     assert checked.messages[0].startswith("podwright: <stdin>:")
     assert message in checked.messages[0]
+
+
+@pytest.mark.parametrize(("port", "fault"), [("8080", False), ("8080.0", False), ("0x1F90", False), ('"8080"', True)])
+def test_a_number_is_a_port_unless_it_is_in_quotes(port, fault):
+    spec = f"spec: {{selector: {{app: web}}, ports: [{{port: 80, targetPort: {port}}}]}}"
+    checked = Checked("-", input=f"{WEB}---\napiVersion: v1\nkind: Service\nmetadata: {{name: web}}\n{spec}")
+    said = [finding["evidence"][0] for finding in checked.findings if finding["rule"] == "service-wrong-port"]
+    assert (checked.messages, [words.startswith("In quotes") for words in said]) == ([], [True] * fault)
 
 
 OTHER_FILES = {

@@ -69,8 +69,8 @@ def is_template(value: object) -> bool:
 
 
 def pasted_line(file: str, text: bytes) -> InputError | None:
-    """A prompt that has a document to itself parses, as a string."""
-    stray = _stray(text.partition(b"\n")[0])
+    """A prompt parses as a string, if it has a document to itself or only compact JSON follows."""
+    stray = _stray(text[:_LONGEST_PROMPT].partition(b"\n")[0])
     return InputError(file, 1, stray) if stray else None
 
 

@@ -13,7 +13,7 @@ from podwright.manifests.file_objects import FileObjects
 from podwright.manifests.files import OUT_OF_MEMORY, display_name, utf8_chunks
 from podwright.manifests.folders import CHART_FILE, KUSTOMIZATION_FILES, Entry, entries_of
 from podwright.manifests.limits import LimitError, NoObjectError
-from podwright.manifests.mistakes import is_foreign
+from podwright.manifests.mistakes import is_foreign, pasted_line
 from podwright.model.config import ConfigMap
 from podwright.model.controllers import Controller, CronJob
 from podwright.model.coverage import Coverage
@@ -155,6 +155,8 @@ class _Reader:
             return
         if objects.remarks and not named and is_foreign(data, objects.remarks[0]):
             objects.remarks = [Skipped(f"{file} doesn't parse, and shows no sign of a Kubernetes object")]
+        elif not objects.remarks and b"apiVersion" in data and (pasted := pasted_line(file, data)):
+            objects.remarks.append(pasted)
         elif named and not objects.remarks:
             objects.remarks.append(Skipped(f"{file} holds no Kubernetes object"))
 

@@ -80,6 +80,8 @@ def _judge_name(workload: Workload, context: Context, service: Service, port: Se
     reason = (
         f"No container has a {port.protocol} port named {port.target}. The pods declare {_list(_declared(workload))}."
     )
+    if str(port.target).isdecimal():
+        reason = f'In quotes, "{port.target}" is a name, and one that the API server refuses. {reason}'
     return level, reason, right
 
 

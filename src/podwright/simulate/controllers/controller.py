@@ -12,6 +12,7 @@ from podwright.model.containers import Container, Probe
 from podwright.model.errors import PodwrightError
 from podwright.model.meta import Object
 from podwright.model.pods import Pod, PodTemplate
+from podwright.model.scenario import MOST_REPLICAS
 from podwright.model.words import count_of
 from podwright.model.workload import TEMPLATE_HASH, Workload
 from podwright.placement.admission import REVISION_HASH, next_pod
@@ -37,7 +38,7 @@ class Controller(ABC):
         """As it was last applied."""
         self.crew = Crew(workload.ref, traffic, self.pod_changed)
         self.crew.min_ready_seconds = self.spec.min_ready_seconds
-        self.desired = len(workload.active_pods) if workload.replicas is None else workload.replicas
+        self.desired = self._bounded(len(workload.active_pods) if workload.replicas is None else workload.replicas)
         self.revisions: list[Revision] = []
         """Oldest first."""
         self.waiting_evictions: dict[Replica, str] = {}
@@ -84,8 +85,13 @@ class Controller(ABC):
         return len(self.newest.active) == self.active
 
     def scale(self, replicas: int) -> None:
-        self.desired = replicas
+        self.desired = self._bounded(replicas)
         self.disturb()
+
+    def _bounded(self, replicas: int) -> int:
+        if replicas > MOST_REPLICAS:
+            raise PodwrightError(f"{self.ref} wants {replicas:,} pods; the most to simulate is {MOST_REPLICAS:,}")
+        return replicas
 
     def restart(self) -> None:
         if self.ref.kind not in ("Deployment", "StatefulSet", "DaemonSet") or self.object is None:
