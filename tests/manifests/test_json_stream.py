@@ -7,7 +7,7 @@ from random import Random
 import pytest
 import yaml
 
-from podwright.manifests import json_stream, reader
+from podwright.manifests import file_objects, json_stream, reader
 from podwright.manifests.files import utf8_chunks
 from podwright.manifests.json_lines import lines_before
 from tests.manifests.samples import FAULT, WEB, Checked
@@ -26,6 +26,9 @@ def text(*values, **style):
 DUMPS = {
     "as kubectl prints": text({"apiVersion": "v1", "items": ITEMS, "kind": "List", "metadata": {}}, sort_keys=True),
     "on one line": text({"apiVersion": "v1", "kind": "List", "items": ITEMS}, indent=None, ensure_ascii=False),
+    "an object to a line": '{"kind":"List","items":[\n' + text(*ITEMS, indent=None).replace("\n", ",\n") + "]}",
+    "unevenly indented": text({"kind": "List", "items": ITEMS}).replace(" " * 12 + "}", " " * 8 + "}"),
+    "without indentation": text({"kind": "List", "items": ITEMS}, indent=0),
     "with CRLF": text({"kind": "List", "apiVersion": "v1", "items": ITEMS}).replace("\n", "\r\n"),
     "as the API sends": text({"kind": "PodList", "apiVersion": "v1", "metadata": {}, "items": BARE_PODS}),
     "with its kind last": text({"apiVersion": "v1", "items": BARE_PODS, "kind": "PodList"}),
@@ -45,10 +48,10 @@ def in_pieces(monkeypatch):
         def pieces(path):
             data, at, random = b"".join(utf8_chunks(path)), 0, Random(seed)
             while at < len(data):
-                yield data[at : (at := at + random.choice((1, 3, 50, 700, 9000)))]
+                yield data[at : (at := at + random.choice((1, 3, 50, 700, 9000, 60_000)))]
 
         monkeypatch.setattr(reader, "utf8_chunks", pieces)
-        monkeypatch.setattr(json_stream, "LARGEST_FLOW_YAML", 10)
+        monkeypatch.setattr(file_objects, "LARGEST_FLOW_YAML", 10)
         monkeypatch.setattr(json_stream, "MIB", 1)
 
     return turn_on
@@ -57,7 +60,7 @@ def in_pieces(monkeypatch):
 def seen(path):
     reading = reader.read_files([path])
     snapshot = reading.snapshot
-    places = {ref: (origin.line(), origin.line("/spec/template/spec")) for ref, origin in snapshot.origins.items()}
+    places = {ref: origin.line() for ref, origin in snapshot.origins.items()}
     return list(snapshot), places, list(map(str, reading.errors)), reading.skipped
 
 

@@ -80,4 +80,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    podwright(prog_name="podwright", complete_var=COMPLETION_VARIABLE)
+    try:
+        podwright(prog_name="podwright", complete_var=COMPLETION_VARIABLE)
+    finally:
+        gc.freeze()  # Or else Python would take the objects apart one by one before it exits.

@@ -1,13 +1,14 @@
 """Turns the text of one file, or of one rendering, into objects and remarks."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import msgspec
 
-from podwright.manifests.documents import Document, FileOrigin, split
+from podwright.manifests.documents import LARGEST_FLOW_YAML, Document, FileOrigin, split
 from podwright.manifests.files import gather
 from podwright.manifests.identity import is_named, metadata_of, misspelling, valid_utf8
-from podwright.manifests.json_stream import JsonStream
 from podwright.manifests.limits import MAX_ERRORS_PER_FILE, MAX_ERRORS_SHOWN, LimitError
 from podwright.manifests.mistakes import TemplateError, is_template
 from podwright.manifests.yaml_tree import Mapping, value_at
@@ -41,10 +42,23 @@ class FileObjects:
         self.has_object = False
         """Whether there was anything of Kubernetes', be it of an unread kind or an empty list."""
         self._documents = self._errors = 0
+        self._keeps_text = True
+        """Nobody edits a large dump, so there a finding names the line of its object rather than of its field."""
 
     def stream(self, chunks: Iterator[bytes]) -> bytes:
         """Takes the objects of a large JSON dump, and returns the text that is left to `read`. Raises InputError."""
-        stream = JsonStream(self.file, chunks, self.take)
+        head, size = deque[bytes](), 0
+        while size < LARGEST_FLOW_YAML and (chunk := next(chunks, None)) is not None:
+            head.append(chunk)
+            size += len(chunk)
+        is_dump = size >= LARGEST_FLOW_YAML and head[0].lstrip().startswith(b"{")
+        everything = chain((head.popleft() for _ in range(len(head))), chunks)
+        if not is_dump:
+            return gather(everything)
+        from podwright.manifests.json_stream import JsonStream
+
+        self._keeps_text = False
+        stream = JsonStream(self.file, everything, self.take, self._try_to_take)
         rest = gather(stream.read())
         self._note_list(stream.found_list)
         return rest
@@ -85,6 +99,16 @@ class FileObjects:
             else:
                 self._report(InputError(origin.file, line, f"{subject}: {cause}" if document.kind else cause))
 
+    def _try_to_take(self, document: Document) -> bool:
+        if (kind := kind_for(document.api_version, document.kind)) is None:
+            return False
+        try:
+            self._take_known(document, kind, None)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return False
+        self._documents += 1
+        return True
+
     def digest(self) -> list[InputError | Skipped]:
         """The remarks that are worth reading."""
         errors = [remark for remark in self.remarks if isinstance(remark, InputError)]
@@ -118,7 +142,9 @@ class FileObjects:
         elif isinstance(found, Event):
             self._add(found, None)
         else:
-            self._add(found, traced or FileOrigin(self.file, document, keep_body=_is_pointed_into(found)))
+            self._add(
+                found, traced or FileOrigin(self.file, document, keep_body=self._keeps_text and _is_pointed_into(found))
+            )
 
 
 def _is_pointed_into(found: Object) -> bool:

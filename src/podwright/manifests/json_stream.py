@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from podwright.manifests.documents import LARGEST_FLOW_YAML, Document, JsonSplitter, end_of_value, json_error
+from podwright.manifests.documents import Document, JsonSplitter, end_of_value, json_error
+from podwright.manifests.json_layout import Layout
 from podwright.manifests.limits import MIB
 
 _STRING = rb'"[^"\\]*"'
@@ -14,7 +15,6 @@ _LIST_OPENING = re.compile(rb'\{\s*(?:%s){0,4}"items"\s*:\s*\[' % _PLAIN_MEMBER)
 _IDENTITY = re.compile(
     rb'\{\s*(?:"apiVersion": ?"([\w./-]+)",\s*"kind": ?"(\w+)"|"kind": ?"(\w+)",\s*"apiVersion": ?"([\w./-]+)")'
 )
-_OBJECT_OPENING = re.compile(rb"\s*\{")
 _BLANKS = re.compile(rb"\s*")
 _COMMA = re.compile(rb"\s*,\s*(?=\S)")
 _LOOK_AHEAD = 4096
@@ -24,26 +24,29 @@ _MALFORMED = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 class JsonStream:
     """Takes the JSON documents with which a long text begins, and leaves whatever follows."""
 
-    def __init__(self, file: str, chunks: Iterator[bytes], take: Callable[[Document], None]) -> None:
-        self._file, self._chunks, self._take = file, chunks, take
+    def __init__(
+        self,
+        file: str,
+        chunks: Iterator[bytes],
+        take: Callable[[Document], None],
+        try_to_take: Callable[[Document], bool],
+    ) -> None:
+        """`try_to_take` is offered text that has not been checked. If it can't decode that, it must do nothing."""
+        self._file, self._chunks, self._take, self._try_to_take = file, chunks, take, try_to_take
         self._text, self._at = b"", 0
-        self._counted, self._counted_line = 0, 1
+        self._layout, self._first_line = Layout(b""), 1
         self._identities: dict[tuple[bytes, ...], tuple[str, str]] = {}
         self.found_list = False
 
     def read(self) -> Iterator[bytes]:
         """Returns the text that is left, after as many blank lines as were taken. Raises InputError."""
-        if self._fill(LARGEST_FLOW_YAML) and _OBJECT_OPENING.match(self._text):
-            while self._next_byte() == b"{" and self._document():
-                pass
-            if not self._next_byte():
-                return iter(())
-        return self._rest()
+        while self._next_byte() == b"{" and self._document():
+            pass
+        return self._rest() if self._next_byte() else iter(())
 
     def _rest(self) -> Iterator[bytes]:
         yield b"\n" * (self._line() - 1)
-        text, self._text = self._text[self._at :], b""
-        yield text
+        yield self._text[self._at :]
         yield from self._chunks
 
     def _document(self) -> bool:
@@ -96,14 +99,22 @@ class JsonStream:
                 raise msgspec.DecodeError("expected ',' or ']' (byte 0)" if following else "Input data was truncated")
 
     def _item(self, parent: tuple[str, str], nameless: list[tuple[bytes, int]] | None = None) -> None:
+        known = _IDENTITY.match(self._text, self._at)
+        identity = known and self._identity(known.groups(b""))
+        # Finding the end by the layout saves a pass over the text. Decoding it then proves the guess.
+        if identity and (guess := self._layout.likely_end(self._at)):
+            text = msgspec.Raw(memoryview(self._text)[self._at : guess])
+            if self._try_to_take(Document(*identity, self._line(), text)):
+                self._at = guess
+                return
         end = self._value_end()
-        text, start = self._text, self._at
-        if (known := _IDENTITY.match(text, start)) and (identity := self._identity(known.groups(b""))):
-            self._take(Document(*identity, self._line(), msgspec.Raw(memoryview(text)[start:end])))
+        whole, start = self._text, self._at
+        if identity:
+            self._take(Document(*identity, self._line(), msgspec.Raw(memoryview(whole)[start:end])))
         else:
-            splitter = JsonSplitter(text[start:end], self._take, self._line())
+            splitter = JsonSplitter(whole[start:end], self._take, self._line())
             if nameless is not None and not splitter.identity()[1]:
-                nameless.append((text[start:end], self._line()))
+                nameless.append((whole[start:end], self._line()))
             else:
                 splitter.visit_whole(parent)
                 self.found_list = self.found_list or splitter.found_list
@@ -151,11 +162,9 @@ class JsonStream:
         return have >= wanted
 
     def _splice(self, before: bytes = b"", after: list[bytes] | None = None) -> None:
-        self._line()
-        self._text = b"".join([before, memoryview(self._text)[self._at :], *(after or ())])
-        self._at = self._counted = 0
+        self._first_line = self._line()
+        self._text, self._at = b"".join([before, memoryview(self._text)[self._at :], *(after or ())]), 0
+        self._layout = Layout(self._text)
 
     def _line(self) -> int:
-        self._counted_line += self._text.count(b"\n", self._counted, self._at)
-        self._counted = self._at
-        return self._counted_line
+        return self._first_line + self._layout.lines_before(self._at)

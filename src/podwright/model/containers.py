@@ -168,7 +168,7 @@ class VolumeMount(Struct, frozen=True):
     read_only: bool = False
 
 
-class Container(Struct, frozen=True):
+class Container(Struct, frozen=True, gc=True, weakref=True):
     name: str = ""
     image: str = ""
     image_pull_policy: str = ""

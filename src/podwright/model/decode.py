@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr
 
 from podwright.model.config import Secret
 from podwright.model.go_values import as_go_reads
+from podwright.model.interning import intern_parts
 from podwright.model.json_codec import decode_hook, json_decoder
 from podwright.model.meta import ManagedObjectMeta, Object
 from podwright.model.pods import Pod
@@ -100,4 +101,6 @@ class Decoder:
         if isinstance(meta, ManagedObjectMeta) and meta.managed_fields:
             force_setattr(meta, "managed_fields", tuple(each for each in meta.managed_fields if each.owns_replicas))
         force_setattr(found, "metadata", meta)
+        if meta.name and not isinstance(found, Pod):
+            intern_parts(found)
         return found

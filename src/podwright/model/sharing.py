@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 from msgspec import Raw, defstruct
 from msgspec.structs import asdict, force_setattr, replace
 
+from podwright.model.interning import interned_containers
 from podwright.model.json_codec import json_decoder
 from podwright.model.meta import ObjectMeta, Struct
 from podwright.model.pods import ContainerState, ContainerStatus, Pod, PodSpec, PodStatus
@@ -19,6 +20,7 @@ from podwright.model.pods import ContainerState, ContainerStatus, Pod, PodSpec, 
 T = TypeVar("T")
 
 _TOKEN_VOLUME = re.compile(rb'"kube-api-access-[a-z0-9]{5}"')
+_NODE_KEY = b'"nodeName"'
 _NODE_NAME = re.compile(rb'"nodeName": ?"([a-z0-9.-]+)"')
 _SHARED_PARTS = ("containers", "init_containers", "volumes", "affinity", "tolerations", "topology_spread_constraints")
 _SPEC_TYPES = get_type_hints(PodSpec)
@@ -65,22 +67,25 @@ class PodDecoder:
         self._siblings: Recent[Pod] = Recent(remembered)
         self._parts: Recent[Any] = Recent(remembered * 2)
         self._latest = Pod()
+        self._latest_text: tuple[bytes, bytes] | None = None
 
     def decode(self, text: bytes | Raw) -> Pod:
         """Raises what msgspec does."""
         wire = self._decode(text)
-        # The node and the token volume's random name are all that tell most replicas' specs apart.
-        pieces = _NODE_NAME.split(_TOKEN_VOLUME.sub(b'"kube-api-access"', wire.spec))
-        node = sys.intern(pieces[1].decode()) if len(pieces) == 3 else ""
-        before, after = (pieces[0], pieces[2]) if node else (bytes(wire.spec), b"")
-        key = (len(before), len(after), hash(before), hash(after))
-        if sibling := self._siblings.get(key):
-            spec = sibling.spec
-            pod = Pod("v1", wire.metadata, replace(spec, node_name=node) if node else spec, wire.status)
+        before, node, after = _around_node(bytes(wire.spec))
+        if (before, after) == self._latest_text:  # Replicas mostly come in a row, and comparing beats hashing.
+            sibling: Pod | None = self._latest
         else:
+            sibling = self._siblings.get(key := (len(before), len(after), hash(before), hash(after)))
+        self._latest_text = before, after
+        if sibling:
+            pod = Pod("v1", wire.metadata, replace(sibling.spec, node_name=node), wire.status)
+        else:
+            self._latest_text = None
             pod, sibling = Pod("v1", wire.metadata, self._spec(wire.spec), wire.status), self._latest
-            if not node or pod.spec.node_name == node:  # Or else that was a key of some map.
+            if pod.spec.node_name == node and _NODE_KEY not in before:  # Or else that was a key of some map.
                 self._siblings.put(key, pod)
+                self._latest_text = before, after
         _share_metadata(pod.metadata, sibling.metadata)
         _share_status(pod.status, sibling.status)
         self._latest = pod
@@ -97,7 +102,20 @@ class PodDecoder:
 
     def _part(self, name: str, text: bytes) -> Any:
         key = (name, len(text), hash(text))
-        return self._parts.get(key) or self._parts.put(key, json_decoder(_SPEC_TYPES[name])(text))
+        if part := self._parts.get(key):
+            return part
+        part = json_decoder(_SPEC_TYPES[name])(text)
+        return self._parts.put(key, interned_containers(part) if name.endswith("containers") else part)
+
+
+def _around_node(spec: bytes) -> tuple[bytes, str, bytes]:
+    """The node and the token volume's random name are all that tell most replicas' specs apart."""
+    # Both stand near the end, and a regular expression's search is several times slower.
+    if token := _TOKEN_VOLUME.match(spec, spec.rfind(b'"kube-api-access-')):
+        spec = spec.replace(token[0], b'"kube-api-access"')
+    if node := _NODE_NAME.match(spec, spec.rfind(_NODE_KEY)):
+        return spec[: node.start()], sys.intern(node[1].decode()), spec[node.end() :]
+    return spec, "", b""
 
 
 def _share_metadata(own: ObjectMeta, other: ObjectMeta) -> None:
@@ -114,6 +132,9 @@ def _share_metadata(own: ObjectMeta, other: ObjectMeta) -> None:
 
 
 def _share_status(own: PodStatus, other: PodStatus) -> None:
+    if own.phase == other.phase and own.qos_class == other.qos_class and own.phase:
+        force_setattr(own, "phase", other.phase)
+        force_setattr(own, "qos_class", other.qos_class)
     for condition in own.conditions:
         force_setattr(condition, "type", sys.intern(condition.type))
         force_setattr(condition, "status", sys.intern(condition.status))
@@ -122,7 +143,8 @@ def _share_status(own: PodStatus, other: PodStatus) -> None:
 
 
 def _share_container(own: ContainerStatus, other: ContainerStatus) -> None:
-    if own.image_id == other.image_id:
+    if own.name == other.name and own.image_id == other.image_id:
+        force_setattr(own, "name", other.name)
         force_setattr(own, "image_id", other.image_id)
     if own.resources == other.resources:
         force_setattr(own, "resources", other.resources)

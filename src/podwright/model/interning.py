@@ -1,0 +1,59 @@
+"""Keeps one copy of what many objects repeat. Each function changes an object that nobody else has seen yet."""
+
+import sys
+from weakref import WeakValueDictionary
+
+from msgspec.structs import force_setattr, replace
+
+from podwright.model.containers import Container
+from podwright.model.controllers import Controller
+from podwright.model.json_codec import encode
+from podwright.model.meta import Labels, Object
+from podwright.model.nodes import Node
+from podwright.model.pods import PodSpec
+
+_containers: WeakValueDictionary[int, Container] = WeakValueDictionary()
+_NOTHING: Labels = {}
+_EMPTY_SPEC = PodSpec()
+
+
+def intern_parts(found: Object) -> None:
+    meta = found.metadata
+    force_setattr(meta, "namespace", sys.intern(meta.namespace))
+    force_setattr(meta, "labels", interned_map(meta.labels))
+    force_setattr(meta, "annotations", meta.annotations or _NOTHING)
+    if isinstance(found, Controller):
+        template = found.spec.template
+        if template.spec.containers:  # Or else it is a default, which everybody sees.
+            intern_spec(template.spec)
+        if (labels := template.metadata.labels) == meta.labels and labels:
+            force_setattr(template.metadata, "labels", meta.labels)
+    elif isinstance(found, Node):
+        for image in found.status.images:
+            force_setattr(image, "names", tuple(map(sys.intern, image.names)))
+
+
+def intern_spec(spec: PodSpec) -> None:
+    force_setattr(spec, "containers", interned_containers(spec.containers))
+    force_setattr(spec, "init_containers", interned_containers(spec.init_containers))
+    force_setattr(spec, "node_selector", spec.node_selector or _EMPTY_SPEC.node_selector)
+    force_setattr(spec, "overhead", spec.overhead or _EMPTY_SPEC.overhead)
+
+
+def interned_map(pairs: Labels) -> Labels:
+    return {sys.intern(key): sys.intern(value) for key, value in pairs.items()} if pairs else _NOTHING
+
+
+def interned_containers(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+    return tuple(map(_interned, containers))
+
+
+def _interned(container: Container) -> Container:
+    """A Deployment, its ReplicaSets and their pods mostly differ in no more than the image and the token's mount."""
+    image, mounts = container.image, container.volume_mounts
+    key = hash(encode(replace(container, image="", volume_mounts=())))
+    known = _containers.get(key)
+    if known is None or (alike := replace(known, image=image, volume_mounts=mounts)) != container:
+        _containers[key] = container
+        return container
+    return known if known.image == image and known.volume_mounts == mounts else alike
