@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from podwright.cluster import feed
+from podwright.cluster import feed, intake
 from podwright.cluster.access import Target
 from podwright.cluster.api import Api
 from podwright.cluster.cache import Cache, StaleError
@@ -156,7 +156,7 @@ def test_a_kind_that_may_only_be_listed_is_listed_again_when_asked_for(lab, foll
 
 
 def test_templates_that_have_come_and_gone_are_forgotten(lab, follow, space, add_pod, monkeypatch):
-    monkeypatch.setattr(feed, "_INTAKE_USES", 10)
+    monkeypatch.setattr(intake, "_SPECS", 2)
     cache = follow()
     cache.snapshot()
     for number in range(63):

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -13,6 +14,7 @@ import msgspec
 
 from podwright.cluster.credentials import Credential, CredentialError, Credentials
 from podwright.cluster.kubeconfig import Connection
+from podwright.cluster.parallel import in_background
 from podwright.cluster.transport import ConnectError, ExchangeError, Response, SilenceError, Transport
 from podwright.model.errors import PodwrightError
 from podwright.model.meta import Object, Struct
@@ -47,6 +49,9 @@ class _ListMeta(Struct, frozen=True):
 class _Page(Struct, frozen=True):
     items: list[msgspec.Raw] | None
     metadata: _ListMeta
+
+
+_decode_page = msgspec.json.Decoder(_Page).decode
 
 
 class _Status(Struct, frozen=True):
@@ -200,15 +205,19 @@ class Api:
     def _list(self, path: str, convert: Callable[[msgspec.Raw], T], limit: int) -> Listing[T]:
         items: list[T] = []
         query: dict[str, str | int] = {"limit": limit}
-        while not self._closed.is_set():
-            page = self.request("GET", path, msgspec.json.Decoder(_Page).decode, query=query)
-            items.extend(map(convert, page.items or ()))
-            if not page.metadata.token:
-                return Listing(items, page.metadata.resource_version)
-            if page.metadata.token == query.get("continue"):
+        fetch = partial(self.request, "GET", path, _decode_page)
+        page = fetch(query=query)
+        while token := page.metadata.token:
+            if token == query.get("continue"):
                 raise PodwrightError(f"{self.server}{path} keeps sending the same page")
-            query["continue"] = page.metadata.token
-        raise PodwrightError(f"the list of {path} was abandoned")
+            if self._closed.is_set():
+                raise PodwrightError(f"the list of {path} was abandoned")
+            # The server writes the next page while this one is decoded.
+            following = in_background(partial(fetch, query=(query := query | {"continue": token})))
+            items.extend(map(convert, page.items or ()))
+            page = following()
+        items.extend(map(convert, page.items or ()))
+        return Listing(items, page.metadata.resource_version)
 
     def _unauthorized(self) -> CredentialError:
         advice = "run any kubectl command to renew the OIDC token" if self.connection.user.auth_provider else ""

@@ -19,7 +19,6 @@ _LATE_SECONDS = 5
 _POLL_SECONDS = 1
 _DENIED_SECONDS = 60
 _LONGEST_PAUSE = 5
-_INTAKE_USES = 2_000
 
 _Key = tuple[str, str]
 
@@ -153,7 +152,7 @@ class Feed:
     def _list_served_version(self, namespace: str) -> list[tuple[_Key, Object | None]] | None:
         for version in versions_of(self.kind):
             self._version, self._path = version, path_of(self.kind, namespace, api=version)
-            self._renew_intake()
+            self._intake = Intake(self.kind, version, keep_text=False)
             try:
                 taken, self._resource_version = self._api.list(self._path, self._take)
                 return taken
@@ -192,9 +191,6 @@ class Feed:
         name = _decode_name(change.object).metadata
         key, found = (name.namespace, name.name), None
         if change.type in ("ADDED", "MODIFIED"):
-            self._intake_uses += 1
-            if self._intake_uses > _INTAKE_USES:
-                self._renew_intake()
             found = self._take(change.object)[1]
         self._resource_version = name.resource_version
         with self._changed:
@@ -218,10 +214,6 @@ class Feed:
         if (name.namespace, name.name) not in self.unreadable:
             self._warn(f"left out, as podwright can't read it: {item.cause}")
         return (name.namespace, name.name), None
-
-    def _renew_intake(self) -> None:
-        """An Intake remembers every template that it has seen, so one that was kept would grow with each rollout."""
-        self._intake, self._intake_uses = Intake(self.kind, self._version, keep_text=False), 0
 
     def _announce(self) -> None:
         self.changes += 1

@@ -13,6 +13,9 @@ from podwright.model.meta import Object, Struct
 from podwright.model.pods import Pod, PodSpec
 from podwright.model.sharing import PodDecoder
 
+_SPECS = 200
+"""A list has replicas in a row, and a watch must not grow with each rollout, so few specs are remembered."""
+
 
 class Item(NamedTuple):
     object: Object
@@ -33,7 +36,7 @@ class Intake:
         self._kind, self._api, self._keep_text, self._keep_data = kind, api, keep_text, keep_data
         self._masked = masked
         self._by_text = keep_text or kind in (Secret, ConfigMap)
-        self._decoder = Decoder(pods=PodDecoder(_masked_spec if masked and not keep_text else None, remembered=2_000))
+        self._decoder = Decoder(pods=PodDecoder(_masked_spec if masked and not keep_text else None, remembered=_SPECS))
 
     def take(self, raw: bytes | msgspec.Raw) -> Item | Unreadable:
         try:

@@ -12,6 +12,25 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def in_background(work: Callable[[], R]) -> Callable[[], R]:
+    """Starts the work. What it returns waits for the result, or raises the failure."""
+    ended: queue.SimpleQueue[tuple[R] | BaseException] = queue.SimpleQueue()
+
+    def run() -> None:
+        try:
+            ended.put((work(),))
+        except BaseException as error:
+            ended.put(error)
+
+    def result() -> R:
+        if isinstance(outcome := ended.get(), BaseException):
+            raise outcome
+        return outcome[0]
+
+    threading.Thread(target=run, daemon=True).start()
+    return result
+
+
 def in_parallel(work: Callable[[T], R], inputs: Sequence[T]) -> list[R]:
     """The results in order, or the first failure at once.
 

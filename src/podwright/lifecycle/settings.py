@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from podwright.lifecycle.shell import commands_of
-from podwright.model.containers import Container
+from podwright.model.containers import Container, EnvVar
 
 _FLAG = re.compile(r"--?(?:D(?=[a-z]))?([A-Za-z][\w.-]*)(?:=(.*))?", re.S)
 
@@ -19,9 +19,15 @@ class Setting(NamedTuple):
     is_flag: bool
 
 
-def settings_of(container: Container) -> list[Setting]:
+def settings_of(container: Container) -> Sequence[Setting]:
+    return _settings(container.command, container.args, container.env)
+
+
+@lru_cache(maxsize=4096)
+def _settings(command: tuple[str, ...], args: tuple[str, ...], env: tuple[EnvVar, ...]) -> Sequence[Setting]:
+    container = Container(command=command, args=args, env=env)
     found = list(_flags_in(container.argv))
-    for variable in container.env:
+    for variable in env:
         if value := container.expand(variable.value):
             found.append(Setting(_normal(variable.name), value, f"{variable.name}={value}", False))
             if variable.name.endswith(("OPTS", "OPTIONS", "ARGS")):
@@ -43,5 +49,6 @@ def _flags(words: Sequence[str]) -> Iterator[Setting]:
                 yield Setting(_normal(match[1]), match[2] or "", word, True)
 
 
+@lru_cache(maxsize=4096)
 def _normal(name: str) -> str:
     return re.sub(r"[_.]|(?<=[a-z])(?=[A-Z])", "-", name).lower()

@@ -123,8 +123,8 @@ def _instant(program: str) -> bool:
 
 def _timed_settings(container: Container, name: re.Pattern[str]) -> Iterator[Timed]:
     for setting in settings_of(container):
-        seconds = parse_seconds(setting.value)
-        if not seconds or not name.search(setting.name) or _ABOUT_OTHERS.search(setting.name):
+        seconds = name.search(setting.name) and parse_seconds(setting.value)
+        if not seconds or _ABOUT_OTHERS.search(setting.name):
             continue
         if setting.value[-1].isdigit():
             if setting.name.endswith(("-ms", "-millis", "-milliseconds")):

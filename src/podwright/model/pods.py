@@ -59,14 +59,17 @@ class PodSpec(Struct, frozen=True):
     @property
     def running_containers(self) -> tuple[Container, ...]:
         """Those that run for the pod's whole life."""
-        return self.containers + self.sidecars
+        return self.containers + self.sidecars if self.init_containers else self.containers
 
     @property
     def all_containers(self) -> tuple[Container, ...]:
         return self.init_containers + self.containers
 
     def container(self, name: str) -> Container | None:
-        return next((c for c in self.all_containers if c.name == name), None)
+        for container in self.init_containers + self.containers:
+            if container.name == name:
+                return container
+        return None
 
 
 class PodTemplate(Struct, frozen=True):
@@ -180,4 +183,4 @@ class Pod(Object, frozen=True):
     @property
     def active(self) -> bool:
         """Whether its controller counts it as a replica."""
-        return not self.finished and not self.terminating
+        return self.metadata.deletion_timestamp is None and self.status.phase not in ("Succeeded", "Failed")

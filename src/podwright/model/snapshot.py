@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from podwright.model.coverage import Coverage
@@ -87,7 +88,7 @@ class Snapshot:
         if kind not in self._by_namespace:
             index = self._by_namespace[kind] = defaultdict(list)
             for found in self.all(kind):
-                index[found.namespace].append(found)
+                index[found.metadata.namespace].append(found)
         return self._by_namespace[kind].get(namespace, ())
 
     def pods_on(self, node: str) -> Sequence[Pod]:
@@ -95,7 +96,8 @@ class Snapshot:
         return self._pods_by_node.get(node, ())
 
     def pods_matching(self, namespace: str, selector: LabelSelector) -> list[Pod]:
-        groups = [self._pods_by_label.get((namespace, *pair), []) for pair in selector.match_labels.items()]
+        by_label = self._pods_by_label(namespace)
+        groups = [by_label.get(pair, []) for pair in selector.match_labels.items()]
         candidates = min(groups, key=len) if groups else self.in_namespace(Pod, namespace)
         return [pod for pod in candidates if selector.matches(pod.labels)]
 
@@ -107,7 +109,7 @@ class Snapshot:
     @cached_property
     def now(self) -> datetime | None:
         """When it was taken; for a dump, its newest timestamp. Manifests have none."""
-        moment = self._now or max(filter(None, self._timestamps()), default=None)
+        moment = self._now or max(filter(None, chain.from_iterable(self._timestamps())), default=None)
         # Adding to, or taking from, the calendar's first and last days overflows.
         return moment and min(max(moment, _EARLIEST), _LATEST)
 
@@ -140,19 +142,17 @@ class Snapshot:
         other.origins = {**self.origins, **origins} if origins else self.origins
         return other
 
-    def _timestamps(self) -> Iterator[datetime | None]:
-        for found in self:
-            yield found.metadata.creation_timestamp
-            if isinstance(found, Event):
-                yield found.last_seen
-            status = getattr(found, "status", None)
-            if isinstance(status, Status):
-                for condition in status.conditions:
-                    yield condition.last_update_time or condition.last_transition_time
-            if isinstance(found, Pod):
-                for container in found.status.all_containers:
-                    yield container.state.running.started_at if container.state.running else None
-                    yield container.last_exit.finished_at if container.last_exit else None
+    def _timestamps(self) -> Iterator[list[datetime | None]]:
+        for kind, known in self._objects.items():
+            objects = known.values()
+            yield [found.metadata.creation_timestamp for found in objects]
+            if kind is Event:
+                yield [found.last_seen for found in objects]
+            if isinstance(getattr(kind(), "status", None), Status):
+                yield [c.last_update_time or c.last_transition_time for each in objects for c in each.status.conditions]
+        containers = [container for pod in self.all(Pod) for container in pod.status.all_containers]
+        yield [running.started_at for container in containers if (running := container.state.running)]
+        yield [end.finished_at for container in containers if (end := container.last_exit)]
 
     @cached_property
     def _pods_by_node(self) -> dict[str, list[Pod]]:
@@ -162,13 +162,17 @@ class Snapshot:
                 index[pod.spec.node_name].append(pod)
         return index
 
-    @cached_property
-    def _pods_by_label(self) -> dict[tuple[str, str, str], list[Pod]]:
-        index = defaultdict(list)
-        for pod in self.all(Pod):
-            for key, value in pod.labels.items():
-                index[pod.namespace, key, value].append(pod)
+    def _pods_by_label(self, namespace: str) -> dict[tuple[str, str], list[Pod]]:
+        if (index := self._label_indexes.get(namespace)) is None:
+            index = self._label_indexes[namespace] = defaultdict(list)
+            for pod in self.in_namespace(Pod, namespace):
+                for pair in pod.metadata.labels.items():
+                    index[pair].append(pod)
         return index
+
+    @cached_property
+    def _label_indexes(self) -> dict[str, dict[tuple[str, str], list[Pod]]]:
+        return {}
 
     @cached_property
     def _events(self) -> dict[Ref, list[Event]]:

@@ -168,8 +168,15 @@ def workloads(snapshot: Snapshot) -> list[Workload]:
             top_of_part[part.ref] = owner
         else:
             tops[part.ref] = part
+    latest: tuple[object, ...] = ()
+    siblings: list[Pod] = []
     for pod in snapshot.all(Pod):
+        meta = pod.metadata
+        if (family := (meta.owner_references, meta.namespace, meta.labels)) == latest:
+            siblings.append(pod)
+            continue
         owner = _owner(pod)
+        latest = family if owner else ()
         if owner is None and (record := record_of(pod)):
             owner = Ref("Deployment", pod.namespace, record.deployment)
         elif owner is None:
@@ -177,7 +184,7 @@ def workloads(snapshot: Snapshot) -> list[Workload]:
             tops[owner] = pod
         elif owner not in tops:
             owner = top_of_part.get(owner) or _deployment_by_hash(pod, owner)
-        pods[owner].append(pod)
+        (siblings := pods[owner]).append(pod)
     found = []
     for ref in sorted({*tops, *parts, *pods}, key=lambda ref: (ref.namespace, ref.name, ref.kind)):
         own = sorted(parts.get(ref, ()), key=lambda p: (p.revision if isinstance(p, ReplicaSet) else 0, _created(p)))

@@ -95,6 +95,28 @@ class Ledger:
         scores = _scores(state, shape, rows)
         return Fits(self._nodes.names, rows, rows[scores == scores.max()], scores, explain)
 
+    def feasible(self, shape: PodShape) -> Mask:
+        """The nodes of `fit` without their scores; none if that is not known."""
+        state = self._state(shape)
+        return ~self._nodes.everywhere if any(self._blind_spots.of(state, shape)) else self._usable(state, shape)
+
+    def open_to(self, shape: PodShape) -> Mask:
+        """The nodes that pass the filters which look at no other node. Only a pod's leaving a node can add that one."""
+        state = self._state(shape)
+        barred = np.zeros(self._nodes.size, np.bool_)
+        for rejection in _rejections([plugin for plugin in filters(state, shape) if plugin.kubelet], state, shape):
+            barred |= rejection.nodes
+        return ~barred
+
+    def is_closed_to(self, shape: PodShape, row: int) -> bool:
+        """Whether `open_to` leaves that node out. Mostly its CPU or memory says so at a glance."""
+        if "NodeResourcesFit" not in self._state(shape).profile.disabled_filters:
+            for name in ("cpu", "memory"):
+                supply, needed = self._nodes.allocatable.get(name, self._nodes.zeros), shape.requests.get(name)
+                if needed and needed > supply.item(row) - self._pods.requested[name].item(row):
+                    return True
+        return not self.open_to(shape)[row]
+
     def refit(self, pod: Pod) -> Verdict:
         """`fit` for a pod that the Ledger may hold, placed or nominated, without letting it stand in its own way."""
         with self.trial():

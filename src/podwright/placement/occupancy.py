@@ -107,7 +107,11 @@ class Occupancy:
                 self._users.update((attachment, row) for row in residents.values())
         for attachment, row in self._users:
             self.attached[attachment.driver][row] += 1
+        # Demands of one size share their amounts.
+        by_size: dict[int, tuple[Demands, list[int]]] = {}
         for demands, listed in by_demands.items():
+            by_size.setdefault(id(demands.requests), (demands, []))[1].extend(listed)
+        for demands, listed in by_size.values():
             rows = np.array(listed, np.intp)
             for resource, amount in (demands.requests | {"pods": 1}).items():
                 np.add.at(self.requested[resource], rows, float(amount))

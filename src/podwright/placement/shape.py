@@ -18,6 +18,7 @@ from podwright.placement.requests import Amounts, pod_limits, pod_requests, scor
 
 ANY_ADDRESS = "0.0.0.0"
 _REMEMBERED_PARTS = 50_000
+_Amounts = tuple[Amounts, Amounts, Amounts, bytes]
 
 
 class HostPort(NamedTuple):
@@ -80,14 +81,29 @@ class Shapes:
         self._snapshot = snapshot
         self._shapes: dict[tuple[Any, ...], PodShape] = {}
         self._demands: dict[bytes, Demands] = {}
+        self._sizes: dict[bytes, _Amounts] = {}
+        self._latest: tuple[Pod, dict[str, Resources], PodShape] | None = None
         self._namespaces: dict[str, Labels] = {}
         # Each entry holds on to the objects whose ids are in its key, so that those ids are not used again.
         self._seen_specs: dict[tuple[Any, ...], tuple[Demands, dict[str, Resources], PodSpec]] = {}
         self._seen_volumes: dict[int, tuple[tuple[Volume, ...], bytes, bool, tuple[Volume, ...]]] = {}
 
     def of(self, pod: Pod) -> PodShape:
-        meta, spec = pod.metadata, pod.spec
-        demands = self._demands_of(spec, pod.status, meta.namespace)
+        meta, spec, latest = pod.metadata, pod.spec, self._latest
+        # Replicas mostly come in a row, with their parts shared.
+        if (
+            latest
+            and meta.labels is (other := latest[0].metadata).labels
+            and (meta.owner_references, meta.namespace) == (other.owner_references, other.namespace)
+            and pod.status.phase
+            and not meta.deletion_timestamp
+            and replace(spec, node_name=latest[0].spec.node_name) == latest[0].spec
+            and not _is_resizing(pod.status, latest[1])
+        ):
+            return latest[2]
+        demands, declared = self._demands_of(spec, meta.namespace)
+        if resizing := _is_resizing(pod.status, declared):
+            demands = self._intern(spec, pod.status, meta.namespace)
         volumes, volumes_key, named_after_pod, _ = self._seen_volumes.get(id(spec.volumes)) or self._sift(spec.volumes)
         owner = pod.controller
         terminating = meta.deletion_timestamp is not None
@@ -98,9 +114,11 @@ class Shapes:
             namespace = self._namespace_labels(meta.namespace)
             shape = PodShape(pod, demands, meta.namespace, namespace, meta.labels, owner, terminating, pin, volumes)
             self._shapes[key] = shape
+        if not (resizing or terminating or pin or named_after_pod):
+            self._latest = pod, declared, shape
         return shape
 
-    def _demands_of(self, spec: PodSpec, status: PodStatus, namespace: str) -> Demands:
+    def _demands_of(self, spec: PodSpec, namespace: str) -> tuple[Demands, dict[str, Resources]]:
         rare = (spec.resources.requests, spec.resources.limits, spec.overhead, spec.scheduling_gates)
         key = (
             namespace,
@@ -123,18 +141,12 @@ class Shapes:
                 self._seen_specs.clear()
             declared = {container.name: container.resources for container in spec.all_containers}
             seen = self._seen_specs[key] = (self._intern(spec, None, namespace), declared, spec)
-        for container in status.container_statuses + status.init_container_statuses:
-            if (actual := container.resources) and (
-                actual != seen[1].get(container.name) or container.allocated_resources not in (None, actual.requests)
-            ):
-                return self._intern(spec, status, namespace)
-        return seen[0]
+        return seen[0], seen[1]
 
     def _intern(self, spec: PodSpec, status: PodStatus | None, namespace: str) -> Demands:
-        requests = pod_requests(spec, status)
-        for_scores = scoring_requests(spec, status)
+        requests, for_scores, as_newcomer, amounts_key = _amounts(spec, status) if status else self._declared(spec)
         essential = _essential(spec)
-        key = encode((namespace, essential, requests, for_scores, pod_limits(spec, status)))
+        key = encode((namespace, essential)) + amounts_key
         if key not in self._demands:
             ports = tuple(
                 HostPort(port.host_port, port.protocol or "TCP", port.host_ip or ANY_ADDRESS)
@@ -143,9 +155,15 @@ class Shapes:
             )
             selector = tuple(Requirement(name, "In", (value,)) for name, value in sorted(spec.node_selector.items()))
             terms = affinity_terms(spec.affinity, namespace)
-            as_newcomer = scoring_requests(replace(spec, resources=Resources()), status)
             self._demands[key] = Demands(essential, requests, for_scores, as_newcomer, ports, selector, terms)
         return self._demands[key]
+
+    def _declared(self, spec: PodSpec) -> _Amounts:
+        """Thousands of workloads come in a few dozen sizes."""
+        sizes = [[(c.resources, c.restart_policy) for c in group] for group in (spec.containers, spec.init_containers)]
+        if (key := encode((sizes, spec.resources, spec.overhead))) not in self._sizes:
+            self._sizes[key] = _amounts(spec, None)
+        return self._sizes[key]
 
     def _sift(self, volumes: tuple[Volume, ...]) -> tuple[tuple[Volume, ...], bytes, bool, tuple[Volume, ...]]:
         if len(self._seen_volumes) >= _REMEMBERED_PARTS:
@@ -167,9 +185,24 @@ class Shapes:
         return self._namespaces[name]
 
 
+def _is_resizing(status: PodStatus, declared: dict[str, Resources]) -> bool:
+    for container in status.container_statuses + status.init_container_statuses:
+        if (actual := container.resources) and (
+            actual != declared.get(container.name) or container.allocated_resources not in (None, actual.requests)
+        ):
+            return True
+    return False
+
+
+def _amounts(spec: PodSpec, status: PodStatus | None) -> _Amounts:
+    requests, for_scores = pod_requests(spec, status), scoring_requests(spec, status)
+    as_newcomer = scoring_requests(replace(spec, resources=Resources()), status)
+    return requests, for_scores, as_newcomer, encode((requests, for_scores, pod_limits(spec, status)))
+
+
 def _essential(spec: PodSpec) -> PodSpec:
     def bare(container: Container) -> Container:
-        ports = tuple(replace(port, name="") for port in container.ports if port.host_port)
+        ports = tuple([replace(port, name="") for port in container.ports if port.host_port])
         return Container(
             container.name,
             container.image,

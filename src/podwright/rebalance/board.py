@@ -46,6 +46,7 @@ class Seat:
     """None while it takes no room: it has finished, is gone, or waits for a node."""
     shape: PodShape | None = None
     """Kept here by `Board.shape`."""
+    _was_ready: bool | None = None
 
     @property
     def moved(self) -> bool:
@@ -54,7 +55,9 @@ class Seat:
     @property
     def ready(self) -> bool:
         """A replacement that has a node is taken to become as Ready as its predecessor was."""
-        return self.origin.ready and not self.origin.finished and (self.row is not None or not self.moved)
+        if self._was_ready is None:
+            self._was_ready = self.origin.ready and not self.origin.finished
+        return self._was_ready and (self.row is not None or self.pod is self.origin)
 
 
 class Board:
@@ -71,6 +74,7 @@ class Board:
         """A new token whenever a seat changes, so that what is worked out from the seats can be kept until then."""
         self.seats: list[Seat] = []
         self.unscheduled: list[Seat] = []
+        """In the scheduler's order."""
         self.leaving: dict[int, list[Pod]] = defaultdict(list)
         self._seats: dict[tuple[str, str], Seat] = {}
         self._workloads: dict[str, dict[str, Workload]] = {}
@@ -79,6 +83,7 @@ class Board:
         self._undo: list[list[tuple[Seat, Pod | None, int | None]]] = []
         for pod in snapshot.all(Pod):
             self._enter(pod)
+        self.unscheduled.sort(key=_queue_order)
 
     def seat(self, namespace: str, name: str) -> Seat | None:
         return self._seats.get((namespace, name))
@@ -167,3 +172,8 @@ class Board:
             self.seats.append(seat)
             if not pod.spec.node_name and not finished:
                 self.unscheduled.append(seat)
+
+
+def _queue_order(seat: Seat) -> tuple[bool, int]:
+    """Pods that it has not turned down yet come first, so that a bound never hides a replacement on its way."""
+    return seat.origin.status.condition("PodScheduled") is not None, -(seat.origin.spec.priority or 0)

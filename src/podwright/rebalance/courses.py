@@ -79,7 +79,7 @@ class Courses:
             uid=pod.metadata.uid,
             workload=self._board.workload(pod).ref,
             source=pod.spec.node_name,
-            to=tuple(self._board.nodes.names[row] for row in sorted(set(rows))),
+            to=tuple(map(self._board.nodes.names.__getitem__, sorted(set(rows)))),
             strategy=strategy,
             profile=profile,
             why=why,

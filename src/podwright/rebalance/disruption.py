@@ -75,7 +75,7 @@ class Disruptions:
                 f"PodDisruptionBudget {budget.name} allows no disruption: it needs {desired} Ready and has {healthy}"
             )
             return Obstacle(Ground.BUDGET, reason, transient=desired < expected)
-        lost = sum(each.origin.ready and not each.ready for each in seats)
+        lost = sum(not each.ready and each.origin.ready for each in seats)
         if reported and (
             status.disruptions_allowed + extra <= lost or 0 < status.observed_generation < budget.metadata.generation
         ):

@@ -24,7 +24,7 @@ from podwright.rebalance.protections import Protections
 from podwright.rebalance.strategies.registry import STRATEGY_FOR
 from podwright.rebalance.strategies.strategy import Complaint, Objection, Setting, Strategy
 from podwright.rebalance.ties import Ties
-from podwright.rebalance.waiting import waiting_seats
+from podwright.rebalance.waiting import Queue
 from podwright.results.plan import Ground, Landing, Move, Refusal
 
 AnyStrategy = Strategy[Arguments]
@@ -52,13 +52,13 @@ class Judge:
         self.board, self.ties, self.loads = board, Ties(board), Loads(board, usage, spent)
         self.scope = board.ready_nodes & self._selected(policy.node_selector or "")
         self._held, self._caps, self._courses = held, Caps(policy, spent), Courses(board, manner)
-        self._in_flux = bool(board.leaving)
+        self._queue, self._in_flux = Queue(board), bool(board.leaving)
         self.strategies = sorted(self._strategies(policy), key=lambda each: each.arguments.point == "balance")
         """In the order of a cycle: every profile's `deschedule` list, and then every profile's `balance` list."""
 
     def admit_waiting(self) -> None:
         """Seats the Pending pods that now fit, as the scheduler is about to."""
-        for seat, rows in waiting_seats(self.board):
+        for seat, rows in self._queue.admissible():
             elsewhere = list(self.ties.elsewhere(partial(self._likely, seat.origin, rows)))
             self.ties.settle(seat, seat.origin, rows, elsewhere)
             self._in_flux = True
@@ -89,10 +89,11 @@ class Judge:
         return Approval(msgspec.structs.replace(move, restart=strategy.restarts), outcome, elsewhere)
 
     def commit(self, seat: Seat, approval: Approval) -> None:
-        outcome = approval.outcome
+        outcome, row = approval.outcome, seat.row
         self.ties.settle(seat, outcome.replacement, outcome.rows, [each.rows for each in approval.elsewhere])
         self._caps.spend(approval.move)
-        if not seat.origin.finished:
+        if row is not None:
+            self._queue.note_departure(row)
             self.admit_waiting()
 
     def refusal(self, strategy: AnyStrategy, seat: Seat, obstacle: Obstacle) -> Refusal:

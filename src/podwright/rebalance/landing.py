@@ -15,7 +15,7 @@ from podwright.model.words import count_of, some_of
 from podwright.model.workload import TEMPLATE_HASH
 from podwright.placement.admission import missing_classes
 from podwright.placement.limit_ranges import limit_violations
-from podwright.placement.node_table import HOSTNAME, Rows
+from podwright.placement.node_table import HOSTNAME, Mask, Rows
 from podwright.placement.plugins.node_affinity import wanted_nodes
 from podwright.placement.plugins.taint_toleration import REPELLING
 from podwright.placement.quota import quota_omissions
@@ -126,21 +126,25 @@ class Landings:
                 return Outcome(Landing.NEEDS_NEW_NODE, replacement, _NOWHERE, WayName.REPLACEMENT_FIRST)
             return Obstacle(Ground.NO_FIT, "it fits nowhere while this pod still runs")
         rows = board.sampling.likely(verdict)
-        with board.trial():
-            board.reseat(seat, None, None)
-            afterwards = self._ledger.fit(shape)
-        lawful = set(afterwards.feasible) if isinstance(afterwards, Fits) else set()
-        for row in rows.tolist():
-            name = board.nodes.names[row]
-            if (away and name == node) or not board.ready_nodes[row]:
+        unfit = ~board.ready_nodes
+        if away and seat.home is not None:
+            unfit[seat.home] = True
+        if len(bad := rows[(unfit | self._unlawful_without(seat, shape)).take(rows)]):
+            name = board.nodes.names[bad[0]]
+            if unfit[bad[0]]:
                 return Obstacle(
                     Ground.USELESS, f"it may land on {name}{'' if name == node else ', which is not Ready'}"
                 )
-            if name not in lawful:
-                return Obstacle(
-                    Ground.USELESS, f"on {name} it would break its spread or affinity once this pod has gone"
-                )
+            return Obstacle(Ground.USELESS, f"on {name} it would break its spread or affinity once this pod has gone")
         return Outcome(Landing.FITS, replacement, rows, WayName.REPLACEMENT_FIRST)
+
+    def _unlawful_without(self, seat: Seat, shape: PodShape) -> Mask:
+        """Only a spread or an affinity can be broken by a pod's going."""
+        if not shape.demands.terms and not self._ledger.view(shape).spread.of(shape).hard:
+            return ~self._board.nodes.everywhere
+        with self._ledger.trial():
+            self._ledger.remove(seat.origin)
+            return ~self._ledger.feasible(shape)
 
     def _while_terminating(self, seat: Seat, shape: PodShape, row: int) -> Fits | NoFit | Obstacle | None:
         """None when a quota keeps the replacement from being made that early."""

@@ -18,7 +18,7 @@ from podwright.rebalance.departures import Departures, recheck_departure
 from podwright.rebalance.landing import CAUSED_BY_PODS, Outcome
 from podwright.rebalance.obstacle import Obstacle
 from podwright.rebalance.protections import Protections
-from podwright.rebalance.waiting import queued, waiting_seats
+from podwright.rebalance.waiting import waiting_seats
 from podwright.results.plan import Ground, Move, Plan, Refusal
 
 STRATEGY = "MakeRoom"
@@ -63,7 +63,7 @@ class _Search:
     def run(self) -> Plan:
         departures, refusals = self._departures, []
         departures.admit_waiting()
-        pending = [seat for seat in queued(self._board) if self._namespace in (None, seat.origin.namespace)]
+        pending = [seat for seat in self._board.unscheduled if self._namespace in (None, seat.origin.namespace)]
         for seat in pending[:_MOST_PENDING]:
             if seat.row is None and (obstacle := self._make_room(seat)):
                 refusals.append(departures.refuse(seat, obstacle))

@@ -28,9 +28,11 @@ class Sampling:
         if len(rows) <= self._enough:
             return best
         others = np.zeros(self._nodes.size, np.bool_)
-        for positions in self._rings:
-            order = np.argsort(positions.take(rows))
-            others[rows.take(order)[_winners(scores.take(order), self._enough)]] = True
+        feasible, by_node = np.zeros(self._nodes.size, np.bool_), np.zeros(self._nodes.size)
+        feasible[rows], by_node[rows] = True, scores
+        for ring in self._rings:
+            order = ring[feasible.take(ring)]
+            others[order.take(_winners(by_node.take(order), self._enough))] = True
         others[best] = False
         return np.concatenate((best, np.flatnonzero(others)))
 
@@ -41,15 +43,15 @@ class Sampling:
         joined = [node.metadata.creation_timestamp for node in self._nodes.objects]
         seconds = [moment.timestamp() if moment else 0 for moment in joined]
         orders = dict.fromkeys((tuple(by_name), tuple(sorted(by_name, key=seconds.__getitem__))))
-        return [self._positions(order) for order in orders]
+        return [self._ring(order) for order in orders]
 
-    def _positions(self, rows: Sequence[int]) -> Rows:
+    def _ring(self, rows: Sequence[int]) -> Rows:
         """The ring takes one node from each zone in turn."""
         zones = defaultdict(list)
         for row in rows:
             labels = self._nodes.objects[row].labels
             zones[labels.get(_REGION), labels.get(ZONE)].append(row)
-        return np.argsort([row for turn in zip_longest(*zones.values()) for row in turn if row is not None])
+        return np.array([row for turn in zip_longest(*zones.values()) for row in turn if row is not None], np.intp)
 
 
 def _winners(scores: Column, length: int) -> Rows:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import msgspec
+
 FORMAT_VERSION = 1
 
 
@@ -12,4 +14,8 @@ def render_json(fields: dict[str, Any]) -> str:
 
 def ascii_json(fields: dict[str, Any]) -> str:
     """ASCII only, so that no terminal acts on it either."""
-    return json.dumps(fields, indent=2).replace("\x7f", "\\u007f")
+    try:
+        text = msgspec.json.format(json.dumps(fields))  # With `indent`, json is several times slower.
+    except msgspec.DecodeError:  # half a surrogate pair, or NaN
+        text = json.dumps(fields, indent=2)
+    return text.replace("\x7f", "\\u007f")

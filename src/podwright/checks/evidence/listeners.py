@@ -1,7 +1,7 @@
 """Where a container listens, as far as its settings and its log say."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from podwright.checks.evidence.quotes import clip
@@ -110,7 +110,7 @@ def _addresses(setting: Setting) -> Iterator[Listener]:
         yield Listener("", int(setting.value), setting.written)
 
 
-def _default_host(container: Container, settings: list[Setting]) -> Setting | None:
+def _default_host(container: Container, settings: Sequence[Setting]) -> Setting | None:
     if container.env_from or any(setting.name in ("h", "uds", "fd") for setting in settings):
         return None
     for command in commands_of(container.argv):

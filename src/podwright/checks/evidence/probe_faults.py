@@ -74,12 +74,15 @@ def faults_of(fault: Fault, workload: Workload, context: Context) -> Iterator[Pr
     return (found for found in _probe_faults(workload, context) if found.fault is fault)
 
 
-def unproven_probes(workload: Workload, context: Context) -> Iterator[tuple[Container, ProbeRole, Probe]]:
+@per_workload
+def unproven_probes(workload: Workload, context: Context) -> list[tuple[Container, ProbeRole, Probe]]:
     """The template's probes, unless a running pod shows that they pass. Rules judge those by the spec alone."""
-    for container in workload.spec.running_containers:
-        for role, probe in container.probes():
-            if not has_passed(workload, context, container, role, probe):
-                yield container, role, probe
+    return [
+        (container, role, probe)
+        for container in workload.spec.running_containers
+        for role, probe in container.probes()
+        if not has_passed(workload, context, container, role, probe)
+    ]
 
 
 def has_passed(workload: Workload, context: Context, container: Container, role: ProbeRole, probe: Probe) -> bool:

@@ -50,6 +50,11 @@ def mutable_tag_drift(workload: Workload, context: Context) -> Iterator[Problem]
 
 
 def _drift(workload: Workload, context: Context, container: Container) -> Problem | None:
+    running = {
+        s.image_id for pod in workload.active_pods for s in pod.status.all_containers if s.name == container.name
+    }
+    if len(running) < 2:
+        return None
     deaths = [
         failure
         for failure in failures(workload, context)

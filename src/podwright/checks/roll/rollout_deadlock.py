@@ -142,7 +142,9 @@ def _foreseen(workload: Workload, context: Context) -> Iterator[tuple[Level, str
         placed += [
             added for added, verdict in added_pods(book, workload, context, lacking) if isinstance(verdict, Fits)
         ]
-        verdict = book.fit(book.shape(pod))
+        if book.feasible(shape := book.shape(pod)).any():
+            return
+        verdict = book.fit(shape)
         freed = _freed_by_leaving(pod, placed, verdict.rejected, context) if isinstance(verdict, NoFit) else None
         if not freed or not isinstance(verdict, NoFit):
             return

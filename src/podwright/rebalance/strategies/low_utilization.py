@@ -63,7 +63,7 @@ class LowUtilization(Strategy[LowNodeUtilization]):
         weight = self._load.weight(seat, seat.pod)
         for resource in self.arguments.thresholds:
             if weight is None or weight.get(resource):
-                percent, target = self._load.percent(resource)[seat.row], self._target(resource)
+                percent, target = self._load.percent(resource).item(seat.row), self._target(resource)
                 if percent > target:
                     return Complaint(f"its node is {_above(resource, percent, target)}", Rank.BALANCE)
         return None

@@ -24,4 +24,7 @@ class TooManyRestarts(Strategy[RemovePodsHavingTooManyRestarts]):
         return Complaint(why, Rank.REQUIREMENT)
 
     def _restarts(self, seat: Seat) -> int:
-        return sum(each.restart_count for each in statuses(seat.origin, init=self.arguments.including_init_containers))
+        count = 0
+        for each in statuses(seat.origin, init=self.arguments.including_init_containers):
+            count += each.restart_count
+        return count
