@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint docs lock
+.PHONY: demo test lint bench docs lock
 
 # `check` exits 1 when it finds trouble, which is the point of the demo.
 demo: $(INSTALLED)
@@ -17,6 +17,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For example: make bench ARGS="--peer ../descheduler --only live"
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m tests.rule_pages
