@@ -40,6 +40,13 @@ ENTRYPOINTS = {
     "a trap that changes the signal": Entrypoint(
         "sh start.sh", "trap 'kill -QUIT $pid; wait $pid' TERM\n{nginx} &\npid=$!\nwait $pid"
     ),
+    "a trap that is reset between two waits": Entrypoint(
+        "bash start.sh", "trap 'kill $pid' TERM\n{nginx} &\npid=$!\nwait $pid\ntrap - TERM\nwait $pid"
+    ),
+    "an EXIT trap that passes it on": Entrypoint(
+        "sh start.sh", "trap exit TERM\ntrap 'kill -QUIT $!; wait' EXIT\n{nginx} &\nwait"
+    ),
+    "a kill after the wait": Entrypoint("sh start.sh", "trap : TERM\n{nginx} &\nwait\nkill -QUIT $!\nwait"),
     "a trap behind a foreground server": Entrypoint("sh start.sh", "trap 'kill 0' TERM\n{nginx}"),
     "tini": Entrypoint("{tini} -- {nginx}"),
     "tini above a shell": Entrypoint("{tini} -- sh start.sh", "{nginx}"),
@@ -55,9 +62,10 @@ ENTRYPOINTS = {
     ),
     "a server beside an exec": Entrypoint("sh start.sh", "{php_fpm} &\nexec {nginx}"),
 }
-# For speed, CI runs these. With PODWRIGHT_EVERY_ENTRYPOINT=1 all are run.
-_PLAIN = ("exec form", "shell form with exec", "tini", "bash execs a lone command", "exec in a pipeline", "STOPSIGNAL")
-CHOSEN = [name for name in ENTRYPOINTS if os.environ.get("PODWRIGHT_EVERY_ENTRYPOINT") or name not in _PLAIN]
+# For speed, these run only with PODWRIGHT_EVERY_ENTRYPOINT=1.
+_EXTRA = {"exec form", "shell form with exec", "tini", "bash execs a lone command", "exec in a pipeline", "STOPSIGNAL"}
+_EXTRA |= {"an EXIT trap that passes it on", "a kill after the wait", "dumb-init drops the signal"}
+CHOSEN = [name for name in ENTRYPOINTS if os.environ.get("PODWRIGHT_EVERY_ENTRYPOINT") or name not in _EXTRA]
 
 
 def observe(programs, entrypoint, project):

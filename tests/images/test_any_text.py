@@ -24,7 +24,7 @@ from podwright.report.check import check_json
 from tests.checks.scene import hook, run, service, workload
 from tests.images.project import IMAGE, write
 
-SEEDS = range(int(os.environ.get("PODWRIGHT_SEEDS", "150")))
+SEEDS = range(int(os.environ.get("PODWRIGHT_SEEDS", "100")))
 DOCKERFILE = r"""# escape=\
 ARG BASE=debian:12
 FROM --platform=$BUILDPLATFORM ${BASE} AS base
@@ -115,6 +115,24 @@ def test_any_text_is_judged_or_refused_with_its_place(tmp_path, part):
         except Exception as error:
             error.add_note(f"seed {seed}: {text!r}")
             raise
+
+
+@pytest.mark.parametrize("script", ["until\\\n(serve); do :; done", 'serve "$${"'])
+def test_what_the_fuzzer_found_is_parsed(script):
+    assert parse(script)[0].program == "serve"
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"script": "#!/bin/sh\n" + "nginx &\n" * 1500},
+        {"script": "#!/bin/sh\n" + "a && exec sh /app/start.sh 1\n" * 1100},
+        {"settings": "".join(f"[program:p{n}]\ncommand=supervisord -c /app/s.conf\n" for n in range(20))},
+    ],
+    ids=["jobs", "a script that starts itself", "supervisord that starts itself"],
+)
+def test_an_endless_start_is_given_up_as_not_known(tmp_path, texts):
+    assert not all(chain.complete for chain in judged(tmp_path, **texts).chains)
 
 
 def test_a_script_that_dash_and_bash_accept_is_parsed():

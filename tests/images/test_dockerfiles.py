@@ -164,6 +164,10 @@ def test_a_flag_links_an_image_and_beats_what_is_evident(tmp_path, name, path):
     assert checked(tmp_path, files, "--image", f"{name}={tmp_path}/{path}").chains == [SWALLOWED]
 
 
+def test_the_only_dockerfile_is_linked_if_its_base_starts_a_server(tmp_path):
+    assert checked(tmp_path, {"Dockerfile": "FROM nginx\nSTOPSIGNAL SIGTERM"}).causes == ["wrong-stop-signal"]
+
+
 def test_a_flag_also_gives_the_base_of_a_dockerfile(tmp_path):
     files = {
         "app/Dockerfile": 'FROM acme/base:3\nCMD ["serve"]',

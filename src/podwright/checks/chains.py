@@ -18,5 +18,5 @@ def signal_chains(context: Context) -> Iterator[SignalChain]:
                     image=stopping.container.image,
                     read_from=stopping.provenance,
                     hops=[hop._replace(name=redact(hop.name)) for hop in delivery.chain],
-                    complete=bool(delivery.argv),
+                    complete=delivery.complete,
                 )

@@ -11,6 +11,7 @@ from podwright.images.build_files import BuildFiles
 from podwright.images.build_plans import planned_builds
 from podwright.model.errors import InputError
 from podwright.model.images import ImageName
+from podwright.model.official_images import base_image
 
 _OFFICIAL = frozenset(
     re.findall(
@@ -124,7 +125,8 @@ def _candidate(path: Path) -> _Candidate | None:
         {ImageName.parse(stage[0].text.split()[0]).repository for stage in stages},
         [stage_name(stage) for stage in stages],
         set() if "$" in exposed else {int(port) for port in re.findall(r"[0-9]{1,5}", exposed)},
-        any(one.keyword in ("CMD", "ENTRYPOINT") for one in dockerfile.instructions),
+        any(one.keyword in ("CMD", "ENTRYPOINT") for one in dockerfile.instructions)
+        or bool(base_image(stages[-1][0].text.split()[0]).cmd),
     )
 
 

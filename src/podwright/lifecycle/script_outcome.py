@@ -86,18 +86,28 @@ def forwarding(walk: Walk, handler: str, server: Run, *, last_words: bool) -> Fo
     """`last_words` says that the shell ends with the handler, as with an EXIT trap."""
     if not sure(handler[:1]):
         return Forwarding(None, True)
-    runs, exits = walk.on_signal(handler)
+    own, exits = walk.on_signal(handler)
+    runs = own if last_words else [*own, *_after_trap(walk, server, exits=exits)]
     sent = next(_signals_for(server, runs), None)
     if sent is None:
-        others = [run for run in work_among(runs) if not signal_sent_by(run.argv)]
+        others = [run for run in work_among(own) if not signal_sent_by(run.argv)]
         return Forwarding(None if others or walk.end.unread else "", bool(others))
     # The signal ends the `wait` that the shell is in, so it takes another to give the server time.
     waits = [run for run in walk.end.runs if run.program == "wait" and run.order > server.order]
     lingers = not (exits or last_words) and (len(waits) != 1 or waits[0].manner.looped or _more_after(walk, waits[0]))
-    later = [run for run in runs if run.order > sent.order and not signal_sent_by(run.argv)]
+    lingers = lingers and sent in own
+    later = [run for run in runs[runs.index(sent) :] if not signal_sent_by(run.argv)]
     patient = any(run.program in ("wait", "sleep") for run in later) or bool(work_among(later))
     unsure = any(word.startswith((f"-{UNSURE}", f"{UNSURE}-")) for word in sent.argv) or not sure(*_named(sent))
     return Forwarding(None if unsure else signal_sent_by(sent.argv), lingers or patient, sent)
+
+
+def _after_trap(walk: Walk, server: Run, *, exits: bool) -> list[Run]:
+    """What the script goes on to once the signal has ended its `wait` or its loop, and then its EXIT trap."""
+    rest = [] if exits else [run for run in walk.end.runs if run.order > server.order]
+    pause = next((at for at, run in enumerate(rest) if run.program == "wait" or run.manner.looped), len(rest))
+    on_exit = trap_for(walk, "SIGEXIT", "")
+    return [*rest[pause + 1 :], *(walk.on_signal(on_exit)[0] if on_exit and sure(on_exit[:1]) else ())]
 
 
 def _named(kill: Run) -> Sequence[str]:

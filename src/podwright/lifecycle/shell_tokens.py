@@ -46,7 +46,8 @@ def tokens(script: str) -> Iterator[Token]:
             if redirect in ("<<", "<<-"):
                 here_documents.append(text)
             elif not redirect:
-                yield Token("word", text, start, script[start:position])
+                raw = script[start:position]  # A continued line may end in the middle of a keyword.
+                yield Token("word", text, start, text if raw.replace("\\\n", "") == text else raw)
             redirect = ""
 
 
@@ -69,6 +70,9 @@ def _word(script: str, start: int) -> tuple[str, int]:
             text.append(unescaped(pair, quoted))
         elif character == '"':
             quoted = not quoted
+        elif pair == "$$":
+            end += 1
+            text.append(pair)
         elif pair == "$'" and not quoted and (string := _C_STRING.match(script, position)):
             end = string.end()
             text.append(string[1])

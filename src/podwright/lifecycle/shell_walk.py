@@ -20,6 +20,7 @@ from podwright.model.interior import File, Interior
 
 _MAX_STEPS = 20_000
 _MAX_DEPTH = 60
+_MAX_RUNS = 1000
 _MAX_ARGUMENTS = 1000
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DECLARATIONS = ("export", "local", "readonly", "declare", "typeset")
@@ -156,7 +157,7 @@ class Walk:
 
     def _node(self, node: Node, course: Course, manner: Manner) -> bool | None:
         order, manner = next(self._steps), manner._replace(depth=manner.depth + 1)
-        if order > _MAX_STEPS or manner.depth > _MAX_DEPTH:
+        if order > _MAX_STEPS or manner.depth > _MAX_DEPTH or len(course.started) + len(self.execs) > _MAX_RUNS:
             raise ShellSyntaxError("too long or too deep to follow")
         match node:
             case Command():
@@ -294,6 +295,8 @@ class Walk:
         elif name in ("read", "unset", "getopts", "mapfile") or argv[:2] == ("printf", "-v"):
             course.variables |= dict.fromkeys(filter(_NAME.fullmatch, operands), "" if name == "unset" else None)
         elif name == "trap" and len(operands := operands[operands[:1] == ("--",) :]) > 1:
+            if operands[0] in ("-", "") and any(run.program == "wait" for run in course.started.values()):
+                return  # As in `wait; trap - TERM; wait`, which gets here only once the signal has come.
             for signal in (word.upper().removeprefix("SIG") for word in operands[1:]):
                 course.traps[signal] = operands[0]
 

@@ -22,7 +22,7 @@ from podwright.lifecycle.shell_tokens import ShellSyntaxError
 from podwright.lifecycle.shell_walk import Course, Run, Walk
 from podwright.lifecycle.shell_words import shown, sure
 from podwright.lifecycle.signal_names import signal_name
-from podwright.lifecycle.wrappers import INITS, operands, unwrapped
+from podwright.lifecycle.wrappers import INITS, LAUNCHERS, operands, unwrapped
 from podwright.model.file_tree import Entry
 from podwright.model.images import ImageName, Place
 from podwright.model.interior import File, Interior
@@ -31,6 +31,8 @@ from podwright.results.chains import Hop
 
 _MAX_HOPS = 12
 _MAX_WALKS = 100
+_CHARACTERS_A_WALK = 4096
+"""A long script counts as several."""
 _TRAP = "the script's trap"
 _STOPS_SUPERVISORD = (None, "SIGTERM", "SIGINT", "SIGQUIT")
 Fate = Literal["ignores", "dies", "leaves", "forgets"]
@@ -84,6 +86,11 @@ class Delivery:
         """Whether a parent keeps the signal, so that the server runs on until SIGKILL."""
         lost = self.swallowed
         return lost is not None and lost.fate == "ignores" and lost.certainty not in ("some shells", "some ways")
+
+    @property
+    def complete(self) -> bool:
+        """Whether the chain ends at the server, as far as can be told."""
+        return bool(self.argv) and not LAUNCHERS.fullmatch(program_name(self.argv))
 
     @property
     def arriving(self) -> str | None:
@@ -148,7 +155,7 @@ class _Follower:
         if INITS.fullmatch(program):
             return self.follow(self._through_init(at), written_at)
         if program == "supervisord":
-            return self.supervised(at)
+            return [replace(at, argv=())] if at.supervised else self.supervised(at)
         if program in ("apachectl", "apache2ctl") and "FOREGROUND" in "".join(at.argv):
             return [_through_apachectl(at)]
         if invocation(at.argv):
@@ -217,6 +224,7 @@ class _Follower:
             script, own_name, rest = File("", Entry("file", called.script)), rest[0] if rest else name, rest[1:]
         if at.scripts.count(script.text) > 1:
             return []  # It starts itself again, as another user, and goes on as it otherwise would.
+        self._walks += len(script.text) // _CHARACTERS_A_WALK
         shell = _Shell(name, self._flavour(at.argv), script, called.script is not None, written_at)
         try:
             walk = Walk(script, own_name, rest, at.folder, self._interior)

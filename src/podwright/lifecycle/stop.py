@@ -29,7 +29,7 @@ _WAIT_NAME = re.compile(
 )
 # Flags that name the grace of other pods, or of leases and nodes, as controllers have them.
 _ABOUT_OTHERS = re.compile(r"\b(?:pod|pods|node|nodes|job|proxy|sidecar|default|lease|eviction|vm|task)\b")
-_FILE_DELAY = re.compile(r"^\s*lameduck\s+(\w+)", re.M)
+_FILE_DELAY = re.compile(r"^[ \t]*lameduck\s+(\w+)", re.M)
 _FILE_WAIT = re.compile(
     r"^[ \t]*(worker_shutdown_timeout|process_control_timeout|hard-stop-after|GracefulShutdownTimeout|graceful_timeout"
     r"|(?:spring\.lifecycle\.)?timeout-per-shutdown-phase)[ \t]*[:= \t][ \t]*(\w+)",

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from podwright.lifecycle.shell import program_name
 
 INITS = re.compile(r"tini(-[\w-]+)?|dumb-init(_[\w.]+)?|catatonit|docker-init")
+LAUNCHERS = re.compile("su|sudo|runuser|npm|npx|yarn|pnpm|uv|dockerize|timeout|s6-svscan|runsvdir")
+"""They stay the parent, and what they do with a signal depends on their version or on settings that we don't read."""
 # They exec, after so many operands.
 _WRAPPERS = {"env": 0, "nice": 0, "nohup": 0, "stdbuf": 0, "setpriv": 0, "chpst": 0, "command": 0, "exec": 0}
 _WRAPPERS |= {"gosu": 1, "su-exec": 1, "setuidgid": 1, "s6-setuidgid": 1, "docker-php-entrypoint": 0}
-_RUNNERS = (("bundle", "exec"), ("pipenv", "run"), ("poetry", "run"))
+_WRAPPERS |= {"ddtrace-run": 0}
+_RUNNERS = (("bundle", "exec"), ("pipenv", "run"), ("poetry", "run"), ("newrelic-admin", "run-program"))
 _OPTIONS_WITH_VALUE = frozenset({"-r", "--rewrite", "-p", "-e", "-n", "-u", "-a", "--reuid", "--regid"})
 
 
@@ -31,6 +34,12 @@ def unwrapped(argv: tuple[str, ...]) -> tuple[str, ...]:
             argv = operands(argv)[_WRAPPERS[program] :]
         elif (program, *argv[1:2]) in _RUNNERS:
             argv = operands(argv[1:])
+        elif program == "service" and argv[2:] == ("start",):
+            return argv[1:2]
+        elif program.startswith("python") and program_name(argv[1:]) in ("supervisord", "gunicorn"):
+            return argv[1:]
+        elif program.startswith("python") and argv[1:3] == ("-m", "supervisor.supervisord"):
+            return ("supervisord", *argv[3:])
         else:
             return argv
 

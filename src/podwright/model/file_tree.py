@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple, Protocol
 
 _MAX_LINKS = 40  # as in Linux
+_MAX_NAME = 255
 _MAX_MATCHES = 256
 
 
@@ -85,6 +86,8 @@ def matching(tree: FileTree, pattern: str) -> Listing:
         if not any(character in part for character in "*?["):
             paths = [absolute(path, part) for path in paths]
             continue
+        if len(part) > _MAX_NAME:
+            return Listing((), False)
         found: list[str] = []
         for path in paths:
             listing = tree.listing(resolve(tree, path)[0])

@@ -48,7 +48,7 @@ def pid1_swallows_signal(workload: Workload, context: Context) -> Iterator[Verdi
         for delivery in stopping.deliveries:
             if delivery.swallowed:
                 yield _problem(workload, context, stopping, delivery, delivery.swallowed, serves)
-            elif serves and not (delivery.argv and _knows_pid1(stopping)):
+            elif serves and not (delivery.complete and _knows_pid1(stopping)):
                 yield Unjudged(_unseen(stopping, delivery))
 
 
@@ -59,6 +59,8 @@ def _knows_pid1(stopping: Stopping) -> bool:
 
 def _unseen(stopping: Stopping, delivery: Delivery) -> str:
     interior = stopping.interior
+    if delivery.argv and not delivery.complete:
+        return f"whether {delivery.chain[-1].name} passes the stop signal on is not known; `podwright try` shows it"
     if not interior.seen:
         return "the entrypoint or start script is inside the image; see --image and --registry"
     if not _knows_pid1(stopping) or not interior.argv:
