@@ -25,18 +25,20 @@ class Entrypoint(NamedTuple):
     script: str = ""
     supervisord: str = ""
     stop_signal: str = "SIGTERM"
+    grace: int = 30
+    """Short only where the test has to sit it out. supervisord alone takes a second for each program."""
 
 
 ENTRYPOINTS = {
     "exec form": Entrypoint("{nginx}"),
     "STOPSIGNAL": Entrypoint("{nginx}", stop_signal="SIGQUIT"),
-    "shell form": Entrypoint("shell:{nginx}"),
+    "shell form": Entrypoint("shell:{nginx}", grace=3),
     "shell form with exec": Entrypoint("shell:exec {nginx}"),
     "bash execs a lone command": Entrypoint("bash -c '{nginx}'"),
     "BusyBox execs a last command": Entrypoint("{busybox} ash -c 'true && {nginx}'"),
     "exec of the arguments": Entrypoint("./start.sh {nginx}", '#!/bin/sh\nset -e\n[ -n "$1" ] || exit 1\nexec "$@"'),
-    "arguments without exec": Entrypoint("./start.sh {nginx}", '#!/bin/bash\nmain() {{ "$@"; }}\nmain "$@"'),
-    "exec in a pipeline": Entrypoint("sh start.sh", "exec {nginx} | cat"),
+    "arguments without exec": Entrypoint("./start.sh {nginx}", '#!/bin/bash\nmain() {{ "$@"; }}\nmain "$@"', grace=3),
+    "exec in a pipeline": Entrypoint("sh start.sh", "exec {nginx} | cat", grace=3),
     "a trap that changes the signal": Entrypoint(
         "sh start.sh", "trap 'kill -QUIT $pid; wait $pid' TERM\n{nginx} &\npid=$!\nwait $pid"
     ),
@@ -47,16 +49,16 @@ ENTRYPOINTS = {
         "sh start.sh", "trap exit TERM\ntrap 'kill -QUIT $!; wait' EXIT\n{nginx} &\nwait"
     ),
     "a kill after the wait": Entrypoint("sh start.sh", "trap : TERM\n{nginx} &\nwait\nkill -QUIT $!\nwait"),
-    "a trap behind a foreground server": Entrypoint("sh start.sh", "trap 'kill 0' TERM\n{nginx}"),
+    "a trap behind a foreground server": Entrypoint("sh start.sh", "trap 'kill 0' TERM\n{nginx}", grace=3),
     "tini": Entrypoint("{tini} -- {nginx}"),
     "tini above a shell": Entrypoint("{tini} -- sh start.sh", "{nginx}"),
     "dumb-init with a rewrite": Entrypoint("{dumb_init} --rewrite 15:3 sh start.sh", "exec {nginx}"),
     "dumb-init signals the group": Entrypoint("{dumb_init} sh start.sh", "trap : TERM\n{nginx}"),
-    "dumb-init drops the signal": Entrypoint("{dumb_init} --rewrite 15:0 {nginx}"),
+    "dumb-init drops the signal": Entrypoint("{dumb_init} --rewrite 15:0 {nginx}", grace=3),
     "supervisord with two servers": Entrypoint(
         "{supervisord} -c s.conf", "", ONE_PROGRAM + "[program:php]\ncommand={php_fpm}\nstopsignal=QUIT\n"
     ),
-    "a shell above supervisord": Entrypoint("sh start.sh", "{supervisord} -c s.conf", ONE_PROGRAM),
+    "a shell above supervisord": Entrypoint("sh start.sh", "{supervisord} -c s.conf", ONE_PROGRAM, grace=3),
     "a shell below supervisord": Entrypoint(
         "{supervisord} -c s.conf", "{nginx}", SUPERVISORD + "[program:web]\ncommand=sh start.sh\n"
     ),
@@ -82,9 +84,9 @@ def observe(programs, entrypoint, project):
         _, shell_form, line = entrypoint.command.format(**values).rpartition("shell:")
         argv = ["/bin/sh", "-c", line] if shell_form else shlex.split(line)
         ready = probe(tcpSocket={"port": values["port"]})
-        both = "{php_fpm}" in "".join(entrypoint)
+        both = "{php_fpm}" in entrypoint.script + entrypoint.supervisord
         started = {"startupProbe": probe(tcpSocket={"port": values["php_port"]}, failureThreshold=60)} if both else {}
-        manifest = deployment({"readinessProbe": ready, **started}, terminationGracePeriodSeconds=3)
+        manifest = deployment({"readinessProbe": ready, **started}, terminationGracePeriodSeconds=entrypoint.grace)
         dockerfile = (
             f"FROM debian:bookworm\nWORKDIR {folder}\nCOPY . .\nSTOPSIGNAL {entrypoint.stop_signal}\n"
             f"CMD {line if shell_form else json.dumps(argv)}\n"
