@@ -38,6 +38,7 @@ folded: >-
   b
 escaped quote: ["echo \\'a\\'", "a\\\\'", 'a\\', a\\'b]
 last colon: [echo, done:, {a:}, "b:]", 'c:,', {"d":}]
+tagged merge: {!!str <<: *base, !!merge <<: *other}
 nested anchors: [&twice [&twice inner], *twice]
 no last newline: |
   text"""
@@ -102,6 +103,13 @@ def comparable(value):
 REFUSED_ON_PURPOSE = re.compile(r"after \.\.\. needs ---|no-break spaces|byte order mark")
 # kubectl respells a key that is an unquoted fraction as a 32-bit float. No field that podwright reads has such keys.
 RESPELT_KEY = re.compile(r'"(?:-?\.inf|\.nan|-?[\d.]+e[-+]\d+|-?\d*\.\d{5,}|-0)": ')
+KNOWN_DIFFERENCES = {
+    # Of `true:` and `"true":` in one mapping, kubectl keeps either, by chance.
+    "keys that JSON makes one": re.compile(r"""["'](?:true|false|-?[\d.]+)["']\s*:|\? [|>]"""),
+    # go-yaml takes these as part of a tag or of a word, and libyaml doesn't.
+    "a bracket or comma in a tag": re.compile(r"(?:^|[\s\[{,])![^\s\"]*[\[\],]"),
+    "a BOM that begins a line": re.compile("(?:^|[\n\r\x85\u2028])\ufeff"),
+}
 
 
 def test_made_up_and_damaged_yaml_means_what_it_means_to_kubectl(control_plane, tmp_path):
@@ -123,11 +131,14 @@ def test_made_up_and_damaged_yaml_means_what_it_means_to_kubectl(control_plane, 
                 tally["refused on purpose"] += 1
             elif isinstance(ours, dict) and RESPELT_KEY.search(json.dumps(theirs)):
                 tally["respelt key"] += 1
+            elif known := [name for name, sign in KNOWN_DIFFERENCES.items() if sign.search(bodies[number])]:
+                tally[known[-1]] += 1
             else:
                 differing.append((bodies[number], ours, theirs))
     print(dict(tally), len(differing), "differ")
     assert sorted(differing, key=lambda case: len(case[0])) == []
     assert tally["same"] > tally.total() / 3
+    assert sum(tally[name] for name in KNOWN_DIFFERENCES) < tally["same"] / 200
 
 
 def exact(canonical):
@@ -190,6 +201,7 @@ def test_made_up_and_damaged_selectors_select_what_the_api_server_selects(contro
     tally, differing = Counter(), []
     for chance in made_up.rounds():
         texts = [made_up.selector_text(chance) for _ in range(150)]
+        texts += "x..io/a", "x-.io/a", "x" * 253 + "/a", "x" * 254 + "/a"
         for text in [*texts, *(made_up.damaged(chance, text, made_up.SELECTOR_TOKENS) for text in texts * 2)]:
             try:
                 items = control_plane.request("GET", f"{path}?labelSelector={quote(text)}")["items"]

@@ -18,6 +18,7 @@ from podwright.model.errors import InputError
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _BINARY_TAG = "tag:yaml.org,2002:binary"
+_MERGE_TAGS = ("!", "tag:yaml.org,2002:merge")
 _SEPARATOR = re.compile(rb"^(?:\xef\xbb\xbf)?(---)([^\r\n]*)(?:\r*\n)?", re.M)
 _DIRECTIVE = re.compile(rb"^%(?:YAML|TAG) .*", re.M)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, the limit"
@@ -127,6 +128,12 @@ def _sections(file: str, data: bytes, failed: Callable[[InputError], None]) -> I
             failed(InputError(file, line, "not valid YAML: --- needs a line of its own"))
         start, line = separator.end(), line + separator[0].endswith(b"\n")
     yield line, data[start:]
+
+
+def _is_merge(key: Any) -> bool:
+    """Quotes or another tag make `<<` a key like any other."""
+    tag = getattr(key, "tag", None)
+    return tag in _MERGE_TAGS if tag else not getattr(key, "style", None)
 
 
 class _Builder:
@@ -249,7 +256,7 @@ class _Builder:
             elif not key.isascii() and key[0] == "\xa0" and not getattr(event, "style", None):
                 raise InputError(self._file, line, NO_BREAK_SPACE)
             value = self._value(self._next(), depth, items=depth == 1 and key == "items")
-            if key == "<<" and not getattr(event, "style", None):
+            if key == "<<" and _is_merge(event):
                 self._merge(mapping, value, line)
                 merged = True
                 continue

@@ -6,7 +6,8 @@ from typing import Literal
 from podwright.model.selectors import LabelSelector, Requirement
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_KEY = rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}"
 _PRESENCE = re.compile(rf"(!?)\s*({_KEY})")
 _EQUALITY = re.compile(rf"({_KEY})\s*(==|!=|=)\s*({_NAME})?")
 _ORDER = re.compile(rf"({_KEY})\s*([<>])\s*([0-9]{{1,18}})")
