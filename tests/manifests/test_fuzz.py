@@ -99,7 +99,7 @@ def test_a_damaged_file_gives_a_result_or_a_message(tmp_path, monkeypatch):
             tree = yaml.safe_load(text)
             written = chance.choice((text, json.dumps(tree), json.dumps(tree, indent=2)))
             for content in (
-                made_up.damaged(chance, written, made_up.YAML_TOKENS),
+                made_up.damaged(chance, written, (*made_up.YAML_TOKENS, "1e999,", "9" * 30, "null,")),
                 spoilt(
                     chance,
                     chance.choice((written.encode(), written.encode("utf-16"), gzip.compress(text.encode(), mtime=0))),

@@ -150,6 +150,8 @@ SAME_OBJECTS = {
     "merged defaults": "x-app: &app {name: app, image: old}\n" + WEB.replace("- name: app", "- <<: *app"),
     "numbers as fractions": WEB.replace(": 30", ": 30.0").replace(": 8080", ": 8.08e3").replace(": 40", ": 0x28"),
     "JSON numbers as fractions": PRETTY.replace(": 30", ": 30.0"),
+    "JSON in Windows-1252": PRETTY.replace('"name"', '"annotations": {"by": "André"}, "name"', 1).encode("cp1252"),
+    "JSON beside a number out of range": f"[1e999, {PRETTY}]",
     "JSON nulls": PRETTY.replace('"ports"', '"env": null, "args": null, "ports"'),
     "JSON documents in a row": json.dumps(ACCOUNT) + PRETTY + json.dumps(ACCOUNT),
     "JSON lines": crlf(f"{json.dumps(ACCOUNT)}\n{json.dumps(TREE)}\n"),
@@ -231,11 +233,12 @@ def test_every_spelling_of_a_quantity_takes_the_same_room(cpu, memory):
         (WEB.replace("name: web", 'name: "{{ .Release.Name }}"'), ":4: an unrendered template"),
         (WEB.replace("replicas: 2", "replicas: ${REPLICAS}"), ":6: Deployment: spec.replicas: expected a whole"),
         ("$ cat web.json\n" + json.dumps(TREE, separators=(",", ":")), ":1: a shell command or prompt"),
+        (f"[{PRETTY}]".encode().replace(b"Deployment", b"D\xe9ployment"), ":1: this object has no kind"),
         (PRETTY[:-30], "not valid JSON: it is cut short"),
         ("Warning: v1 Endpoints is deprecated in v1.33+\n" + PRETTY, ":1: a message from kubectl"),
         (yaml.dump({"apiVersion": "v1", "items": [TREE]}), "this list has no kind, so it may be cut short"),
     ],
-    ids=lambda value: value[-30:] if "\n" not in value else "",
+    ids=lambda value: value[-30:] if isinstance(value, str) and "\n" not in value else "",
 )
 def test_a_mistake_in_a_manifest_gets_one_message_with_its_place(content, message):
     checked = Checked("-", input=content)

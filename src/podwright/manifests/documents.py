@@ -208,8 +208,16 @@ class JsonSplitter:
         for index, item in enumerate(items):
             # Only a comma and blanks lie between two items, so one byte is enough to find each after the first.
             start = self._data.find(bytes(memoryview(item)[: 1 if index else None]), start)
-            self.visit(start, item, _decode_envelope(item), parent)
+            self.visit(start, item, _envelope_of(item), parent)
             start += len(item)
+
+
+def _envelope_of(item: msgspec.Raw) -> Any:
+    """Skipping over a list's item checked neither its numbers' range nor its encoding."""
+    try:
+        return _decode_envelope(item)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return _Envelope(api_version="?", kind=True) if memoryview(item)[:1] == b"{" else None
 
 
 def steps_of(pointer: str) -> list[str]:

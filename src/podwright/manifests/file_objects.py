@@ -130,7 +130,7 @@ class FileObjects:
         if isinstance(document.body, msgspec.Raw):
             try:
                 found = self._decoder.from_json(kind, document.body)
-            except UnicodeDecodeError:
+            except (UnicodeDecodeError, msgspec.DecodeError):  # msgspec's versions differ in which they raise.
                 found = self._decoder.from_json(kind, valid_utf8(document.body))
         else:
             found = self._decoder.from_tree(kind, document.body)
