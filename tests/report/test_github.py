@@ -42,3 +42,10 @@ def test_symptoms_are_inside_their_causes_annotation_and_notes_wait_to_be_asked_
 
 def test_standard_input_has_no_file_to_annotate(repository):
     assert annotations("-", input=Path("app.yaml").read_text())[0][1] == {"title": "no-drain-delay"}
+
+
+def test_a_fault_in_an_image_is_at_its_scripts_line_and_chains_come_when_asked_for(swallowing):
+    (_, place, _), (level, _, lines) = annotations(".", "--chains")
+    assert place == {"file": "app/init.sh", "line": "2", "title": "pid1-swallows-signal"}
+    assert (level, lines[1]) == ("notice", "sh (gets SIGTERM) > nginx (gets nothing)")
+    assert len(annotations(".")) == 1

@@ -199,3 +199,9 @@ def test_a_page_says_when_part_of_the_input_was_left_out(browser, repository):
     result = podwright("check", ".", "-o", "html")
     assert result.exit_code == 2
     assert "broken.yaml" in browser.open(result.stdout).each("main > :first-child")[0]
+
+
+def test_a_page_shows_a_scripts_line_and_the_stop_signals_chain(swallowing, browser):
+    browser.open(podwright("check", ".", "--chains", "-o", "html").stdout)
+    assert "app/init.sh:2" in browser.each(".place")
+    assert "sh (gets SIGTERM) > nginx (gets nothing)" in browser.each("#chains p")

@@ -63,3 +63,12 @@ def test_the_run_says_whether_all_of_the_input_was_read(repository, broken, code
     errors = [n["message"]["text"] for n in invocation["toolExecutionNotifications"] if n["level"] == "error"]
     assert invocation["executionSuccessful"] == (not broken)
     assert ["other.yaml" in error for error in errors] == [True] * bool(broken)
+
+
+def test_a_fault_in_an_image_is_at_its_scripts_line_and_chains_come_when_asked_for(swallowing):
+    run = sarif(".", "--chains")
+    (result,) = (result for result in run["results"] if result["ruleId"] == "pid1-swallows-signal")
+    place = result["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("app/init.sh", 2)
+    assert run["properties"]["chains"][0]["hops"][-1] == {"name": "nginx", "gets": "none"}
+    assert "chains" not in sarif(".")["properties"]

@@ -31,6 +31,7 @@ from podwright.results.sweep import Sweep
 from podwright.results.tryout import Tryout
 from tests.checks import scene
 from tests.cli.invoke import podwright
+from tests.images import archives, project
 from tests.rebalance.clusters import TAINT, TAINTS, policy_tree
 from tests.report.filled import filled
 from tests.tryout import trying
@@ -242,6 +243,58 @@ def test_fixes_show_names_as_text(repository, flags, browser):
         assert_text_stays_text(result.stdout, flags.split()[-1], browser, NAME, SHOWN_NAME)
 
 
+def test_a_diff_on_a_terminal_shows_a_files_name_and_lines_as_text(repository, monkeypatch):
+    comment = MARKUP + SHELL + "\u202e"  # YAML allows no control characters
+    text = Path("app.yaml").read_text().replace("\n", f" # {comment}\n")
+    Path(f"{NAME}.yaml").write_text(text)
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
+    result = podwright("check", f"{NAME}.yaml", "--diff")
+    assert "+++" in result.stdout
+    assert_text_stays_text(result.output, "text", None, shown=MARKUP + SHELL + r"\u202e")
+
+
+@pytest.mark.parametrize("flags", [[], ["--fix"]])
+def test_the_pre_commit_hook_shows_names_and_mistakes_as_text(repository, flags):
+    Path(NAME).mkdir()
+    good, bad = Path(NAME, f"{NAME}.yaml"), Path(NAME, "bad.json")
+    good.write_text(yaml.dump_all(hostile([scene.workload(lifecycle=None), scene.service()])))
+    bad.write_text(json.dumps(scene.workload("bad", resources={"requests": {"cpu": HOSTILE}})))
+    result = podwright("pre-commit", *flags, good, bad)
+    assert result.exit_code == 2 and "no-drain-delay" in result.stdout
+    assert_text_stays_text(result.stdout, "text", None, shown=f"Deployment/default/web{SHOWN_NAME}")
+    assert_text_stays_text(result.stderr, "text", None, shown=SHOWN_NAME)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "sarif", "github"])
+@pytest.mark.parametrize("source", ["folder", "archive", "config-map"])
+def test_check_shows_an_images_files_and_commands_as_text(repository, source, form, browser):
+    script = f"{shlex.quote(NAME)} &\nsupervisord -n -c /etc/s.conf -i {shlex.quote(HOSTILE)}\n"
+    settings = "[program:\x1bc\u202e<img planted>]\ncommand=nginx\nstopwaitsecs=35\n"
+    files, command, container = {f"/{NAME}": script, "/etc/s.conf": settings}, ["sh", f"/{NAME}"], {}
+    if source == "folder":
+        dockerfile = f"FROM debian:12\nCOPY root /\nCMD {json.dumps(command)}\n"
+        tree = {f"{NAME}/root{path}": text.encode() for path, text in files.items()}
+        project.write(repository, tree | {f"{NAME}/Dockerfile": dockerfile})
+    elif source == "archive":
+        built = archives.image(archives.SYSTEM, {path[1:]: text for path, text in files.items()}, Cmd=command)
+        Path(NAME).write_bytes(archives.tar_of(archives.saved({project.IMAGE: built})))
+    else:
+        container = {"mounted": files, "command": command}
+    flags = [] if container else ["--image", f"app={NAME}"]
+    Path("app.yaml").write_text(project.manifests(**container))
+    result = podwright("check", "app.yaml", *flags, "--chains", "--notes", "-o", form)
+    assert (result.exit_code, result.stderr) == (1, "")
+    assert "pid1-swallows-signal" in result.stdout and "stopwaitsecs" in result.stdout
+    assert_text_stays_text(result.stdout, form, browser, NAME, SHOWN_NAME)
+
+
+def test_an_image_that_cannot_be_read_or_is_not_used_is_named_as_text(repository):
+    project.write(repository, {f"{NAME}/Dockerfile": "FROM scratch\n"})
+    for link in (f"app={NAME}/absent", f"app={NAME}/Dockerfile#{NAME}", f"other={NAME}"):
+        result = podwright("check", "app.yaml", "--image", link, "--image", f"{NAME.replace('=', '')}={NAME}")
+        assert_text_stays_text(result.stderr, "text", None, shown=r"\x1b[2J")
+
+
 @pytest.mark.parametrize("as_json", [False, True])
 def test_the_deschedulers_log_keeps_a_message_on_one_line(capsys, as_json):
     Log(as_json=as_json).info(HOSTILE, pod=HOSTILE)
@@ -271,6 +324,14 @@ def test_an_error_shows_the_text_at_fault_as_text(repository):
         assert_text_stays_text(result.stderr, "text", None, shown=SHOWN_NAME)
 
 
+@pytest.mark.parametrize("words", ["pre-commit", "convert app.yaml", "check --timeout", "simulate", "try -f app.yaml"])
+def test_a_usage_error_shows_the_word_at_fault_as_text(repository, words):
+    Path(NAME).mkdir()
+    result = podwright(*words.split(), NAME)
+    assert result.exit_code == 2 and "Usage:" in result.stderr
+    assert_text_stays_text(result.stderr, "text", None, shown=SHOWN_NAME.partition("`\\")[2])
+
+
 def test_a_converted_policy_keeps_its_text_and_prints_none_of_it_raw(repository):
     policy = policy_tree(TAINTS)
     policy["profiles"][0]["name"] = HOSTILE
@@ -297,6 +358,27 @@ def test_commands_that_act_show_a_live_clusters_text_as_text(stage, browser):
         swept = podwright("sweep", *live, "--apply", "-o", form)
         assert_inert(swept.stderr)
         assert_text_stays_text(swept.stdout, form, browser, NAME, SHOWN_NAME)
+
+
+def test_a_watchs_progress_shows_a_pods_status_as_text(stage):
+    stage.nodes("a")
+    stage.deploy("web", 1)
+    stage.start_seconds, lab, (old,) = float("inf"), stage.lab, stage.uids()
+    lab.request("PATCH", stage.path("Deployment", "web"), {"spec": {"template": {"metadata": {"labels": {"v": "2"}}}}})
+    (pod,) = lab.wait_until(
+        lambda: [p for p in stage.pods() if p["metadata"]["uid"] != old and "nodeName" in p["spec"]]
+    )
+    waiting = {"reason": "CreateContainerError", "message": f"{ESCAPES}<img planted>"}
+    status = {"containerStatuses": [{"name": "app", "image": "web", "ready": False, "state": {"waiting": waiting}}]}
+    lab.request(
+        "PATCH", f"/api/v1/namespaces/{stage.namespace}/pods/{pod['metadata']['name']}/status", {"status": status}
+    )
+    result = podwright(
+        "check", "--kubeconfig", lab.kubeconfig, "-n", stage.namespace, "-w", "deploy/web", "--timeout=1s"
+    )
+    assert result.exit_code == 1 and "waiting to see whether that passes" in result.stderr
+    assert_inert(result.stdout)
+    assert_text_stays_text(result.stderr, "text", None, shown=r"\x1b[2J\x1b]0;title\x07\x9b31m\u202e")
 
 
 # Printed commands.
@@ -355,6 +437,18 @@ def test_commands_copied_from_a_terminal_a_page_or_an_annotation_run_nothing_els
         calls = paste("bash", commands)
         assert len(calls) == len(commands) > 1
         assert {call[2] for call in calls} == {f"video{SHOWN_NAME}"}
+
+
+def test_a_live_fix_warns_in_plain_text_and_its_undo_runs_nothing_else(stage, paste, tmp_path):
+    web = scene.workload(lifecycle=None, spec={"replicas": 2})
+    web["metadata"]["annotations"] = {"meta.helm.sh/release-name": HOSTILE}
+    stage.lab.apply([web, scene.service()], namespace=stage.namespace)
+    kubeconfig = tmp_path / NAME
+    kubeconfig.write_bytes(Path(stage.lab.kubeconfig).read_bytes())
+    result = podwright("check", "--kubeconfig", kubeconfig, "-n", stage.namespace, "--fix", "--apply")
+    assert_text_stays_text(result.output, "text", None, shown=MARKUP + SHELL + r"\x1b[2J")
+    (call,) = paste("sh", re.findall(r"^ *Undo +(.*)", result.stdout, re.MULTILINE))
+    assert f"--kubeconfig={tmp_path}/{SHOWN_NAME}" in call
 
 
 def test_the_command_that_lifts_a_hold_runs_nothing_else(cluster, paste):

@@ -11,6 +11,7 @@ import click
 from podwright import __version__
 from podwright.cli.console import EXIT_FAILED, complain
 from podwright.model.errors import PodwrightError
+from podwright.report.terminal import plain
 
 _COMMANDS = (
     "check",
@@ -63,6 +64,11 @@ class _Commands(click.Group):
         except PodwrightError as error:
             complain(str(error))
             ctx.exit(EXIT_FAILED)
+        except (
+            click.ClickException
+        ) as error:  # It may quote a word that a shell's glob or a hook took from a file's name.
+            error.message = plain(error.message)  # type: ignore[misc]
+            raise
         except KeyboardInterrupt:
             ctx.exit(_EXIT_INTERRUPTED)
 

@@ -33,7 +33,7 @@ def check_json(result: CheckResult) -> str:
                 "accepted": accepted_in(result),
             },
             **({"fixes": msgspec.to_builtins(result.fixes)} if result.fixes else {}),
-            **({} if result.chains is None else {"chains": [_chain_json(chain) for chain in result.chains]}),
+            **({} if result.chains is None else {"chains": [chain_json(chain) for chain in result.chains]}),
         }
     )
 
@@ -66,7 +66,7 @@ def _skipped_json(skipped: Skipped) -> dict[str, Any]:
     return {"rule": skipped.rule, "object": name, "kind": skipped.kind, "reason": skipped.reason}
 
 
-def _chain_json(chain: SignalChain) -> dict[str, Any]:
+def chain_json(chain: SignalChain) -> dict[str, Any]:
     return {
         "object": str(chain.object),
         "container": chain.container,

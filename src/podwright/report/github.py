@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from podwright.report.check import check_total, finding_prose
+from podwright.report.check import check_total, finding_prose, grouped_chains
 from podwright.report.places import Places
 from podwright.report.terminal import plain
 from podwright.results.causes import Cause, by_cause
@@ -19,6 +19,10 @@ def check_github(result: CheckResult, *, notes: bool, unread: Sequence[str] = ()
         _annotation(cause, places)
         for cause in by_cause(result.findings)
         if notes or cause.finding.severity is not Severity.NOTE
+    )
+    lines += (
+        _command("notice", {"title": "stop signals"}, [heading, *own])
+        for heading, own in grouped_chains(result.chains or []).items()
     )
     return "\n".join([*lines, check_total(result, notes=notes)])
 

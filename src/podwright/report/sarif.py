@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from podwright import __version__
-from podwright.report.check import finding_json, finding_prose
+from podwright.report.check import chain_json, finding_json, finding_prose
 from podwright.report.json_output import ascii_json
 from podwright.report.places import Places
 from podwright.report.terminal import plain
@@ -36,6 +36,13 @@ def check_sarif(result: CheckResult, rules: Sequence[RulePage], *, unread: Seque
         for each in result.skipped
         if not each.rule
     )
+    properties: dict[str, Any] = {
+        "workloads": result.workloads,
+        "silenced": result.silenced,
+        "accepted": accepted_in(result),
+    }
+    if result.chains is not None:
+        properties["chains"] = [chain_json(chain) for chain in result.chains]
     run = {
         "tool": {
             "driver": {
@@ -46,7 +53,7 @@ def check_sarif(result: CheckResult, rules: Sequence[RulePage], *, unread: Seque
         },
         "invocations": [{"executionSuccessful": not unread, "toolExecutionNotifications": notices}],
         "results": [_result(finding, indexes.get(finding.rule, -1), places) for finding in result.findings],
-        "properties": {"workloads": result.workloads, "silenced": result.silenced, "accepted": accepted_in(result)},
+        "properties": properties,
     }
     return ascii_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
