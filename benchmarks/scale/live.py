@@ -14,7 +14,6 @@ from benchmarks.scale.running import PODWRIGHT, POLICY, Cost, Service, cost_of, 
 from tests.lab.control_plane import ControlPlane
 
 _FLAGS = ("--policy-config-file", POLICY, "--dry-run", "--secure-port=0")
-_REPEATING = ("--descheduling-interval=1ms",)
 _PEER_SECONDS = 900
 _CYCLES, _SETTLED, _CHURN = 100, 10, 50
 
@@ -79,19 +78,20 @@ def churn(lab, contents):
 
 
 def _own(lab):
-    return Service(PODWRIGHT, "descheduler", *_FLAGS, *_REPEATING, env=lab.environment, seconds=1800)
+    return Service(PODWRIGHT, "descheduler", *_FLAGS, "--descheduling-interval=1ms", env=lab.environment, seconds=1800)
 
 
 def _peer(lab, path):
-    """Its first dry run plans before its copy of the cluster has loaded, and so is only its sync."""
-    flags = (*_FLAGS, *_REPEATING, "-v=1", f"--kubeconfig={lab.kubeconfig}")
+    """Its first dry run plans before its copy of the cluster has loaded. So the second counts, and not the pause."""
+    flags = (*_FLAGS, "--descheduling-interval=30s", "--vmodule=descheduler=3", f"--kubeconfig={lab.kubeconfig}")
     with contextlib.closing(Service(path, *flags, env={}, seconds=_PEER_SECONDS)) as service:
-        ends = list(islice(service.lines_with("Number of evictions/requests"), 2))
-        if not ends:
-            raise SystemExit(f"{path} finished no cycle; it said last: {service.last_line}")
-        finished = len(ends) == 2
-        whole = Cost(ends[1][0] if finished else _PEER_SECONDS, service.memory("VmHWM"))
-    cycle, evicted = whole.seconds - ends[0][0], re.search(r"totalEvicted=(\d+)", ends[-1][1])
+        marks = [at for at, _ in islice(service.lines_with("Resetting pod evictor", "Number of evictions/"), 4)]
+        if len(marks) < 3:
+            raise SystemExit(f"{path} began no second cycle; it said last: {service.last_line}")
+        finished = len(marks) == 4
+        cycle = (marks[3] if finished else _PEER_SECONDS) - marks[2]
+        whole = Cost(marks[0] + cycle, service.memory("VmHWM"))
+    evicted = re.search(r"totalEvicted=(\d+)", service.last_line)
     outcome = f"{evicted[1]} evictions" if finished and evicted else "not finished"
     print(f"  peer: sync and one cycle {whole}; that cycle {cycle:.2f} s, {outcome}")
     return _Peer(whole, cycle, finished)

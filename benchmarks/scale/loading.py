@@ -25,12 +25,14 @@ class Contents:
                 list(pool.map(self._write, list(alike)))
 
     def replace_pods(self, number):
-        """The oldest pods give way to ones whose names and settings have never been seen."""
+        """As in rollouts, the oldest replicas give way to ones with a new name, image and environment."""
         for old in list(islice((item for item in self._items.values() if _is_replica(item)), number)):
             self._delete(old)
             new, mark = json.loads(json.dumps(old)), f"g{next(self._generations)}"
-            new["metadata"] |= {"name": f"{old['metadata']['name']}-{mark}", "uid": mark}
-            new["spec"]["containers"][0]["env"].append({"name": "GENERATION", "value": mark})
+            new["metadata"] |= {"name": new["metadata"]["ownerReferences"][0]["name"] + mark, "uid": mark}
+            app = new["spec"]["containers"][0]
+            app["image"] += "1"
+            app["env"][0] = {"name": "IMAGE", "value": app["image"]}
             self._write(new)
 
     def _delete(self, item):
