@@ -28,7 +28,7 @@ class Context:
         self.workloads = workloads
         self.judged = judged
         """The workloads to report on. The others are context."""
-        self.memo: dict[tuple[object, Ref | None], Any] = {}
+        self.memo: dict[tuple[object, Workload | None], Any] = {}
 
     def workload(self, ref: Ref) -> Workload | None:
         return self._by_ref.get(ref)
@@ -142,7 +142,7 @@ def per_workload(compute: Callable[[Workload, Context], T]) -> Callable[[Workloa
 
     @wraps(compute)
     def remembered(workload: Workload, context: Context) -> T:
-        key = (compute, workload.ref)
+        key = (compute, workload)
         if key not in context.memo:
             context.memo[key] = compute(workload, context)
         result: T = context.memo[key]

@@ -1,6 +1,5 @@
 """The entry point: finds the command, and turns its failures into exit codes."""
 
-import gc
 import importlib
 import io
 import sys
@@ -10,6 +9,7 @@ import click
 
 from podwright import __version__
 from podwright.cli.console import EXIT_FAILED, complain
+from podwright.cli.process import tuned_for_large_inputs
 from podwright.model.errors import PodwrightError
 from podwright.report.terminal import plain
 
@@ -82,11 +82,7 @@ def podwright() -> None:
 
 
 def main() -> None:
-    # Reading a cluster allocates millions of containers and frees none; the default threshold rescans them for ever.
-    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with tuned_for_large_inputs():
         podwright(prog_name="podwright", complete_var=COMPLETION_VARIABLE)
-    finally:
-        gc.freeze()  # Or else Python would take the objects apart one by one before it exits.

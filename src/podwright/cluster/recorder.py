@@ -66,7 +66,7 @@ class Recorder:
                 if error.status not in (403, 404) or version == order[-1]:
                     raise
             else:
-                self._versions.sort(key=version.__ne__)
+                self._versions = sorted(order, key=version.__ne__)
                 return
 
     def _body(self, notice: Notice, name: str, version: str) -> dict[str, Any]:

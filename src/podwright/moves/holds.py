@@ -6,10 +6,12 @@ import hashlib
 import shlex
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 
 import msgspec
 
 from podwright.cluster.api import Api, path_of
+from podwright.cluster.parallel import in_parallel
 from podwright.cluster.recorder import Notice, Recorder
 from podwright.model.controllers import (
     CronJob,
@@ -87,14 +89,17 @@ class Holds:
 
     def look_up(self, moves: Iterable[Move], snapshot: Snapshot, stopping: Callable[[], bool]) -> dict[Ref, str]:
         """Those of the moves' workloads that an earlier process has held with an Event. About one request each."""
-        held = {}
         pods = ((move.workload, snapshot.get(Pod, *move.pod[1:])) for move in moves if move.replaced)
+        events: dict[tuple[Ref, str], None] = {}
         for workload, revision in dict.fromkeys((workload, _revision(pod)) for workload, pod in pods if pod):
-            unready = any(not pod.ready for pod in _pods_of(revision, snapshot, workload.namespace))
-            for name in {_event_name(revision, False), _event_name(revision, unready)}:
-                if not stopping() and self._recorder.exists(workload, name):
-                    held[workload] = f"held, as an earlier move went wrong; {_delete_event(workload, name)}"
-        return held
+            events[workload, _event_name(revision, False)] = None
+            if any(not pod.ready and _is_of(revision, pod) for pod in snapshot.in_namespace(Pod, workload.namespace)):
+                events[workload, _event_name(revision, True)] = None
+        found = in_parallel(lambda event: not stopping() and self._recorder.exists(*event), list(events))
+        return {
+            workload: f"held, as an earlier move went wrong; {_delete_event(workload, name)}"
+            for workload, name in compress(events, found)
+        }
 
     def place(self, outcome: Outcome, pod: Pod, snapshot: Snapshot) -> str:
         """Says how long the hold lasts and how to end it. `pod` is the one that was moved."""
@@ -143,7 +148,11 @@ def _digest(*parts: str) -> str:
 
 
 def _pods_of(revision: str, snapshot: Snapshot, namespace: str) -> list[Pod]:
-    return [pod for pod in snapshot.in_namespace(Pod, namespace) if pod.active and _revision(pod) == revision]
+    return [pod for pod in snapshot.in_namespace(Pod, namespace) if _is_of(revision, pod)]
+
+
+def _is_of(revision: str, pod: Pod) -> bool:
+    return pod.active and _revision(pod) == revision
 
 
 def _event_name(revision: str, while_unready: bool) -> str:

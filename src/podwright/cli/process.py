@@ -1,0 +1,28 @@
+"""Settings of the whole process, which only a command, and never the library, may choose."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator
+
+_M_ARENA_MAX = -8
+
+
+@contextlib.contextmanager
+def tuned_for_large_inputs() -> Iterator[None]:
+    # Reading a cluster allocates millions of containers and frees none; the default threshold rescans them for ever.
+    gc.set_threshold(200_000)
+    _use_one_heap()
+    try:
+        yield
+    finally:
+        gc.freeze()  # Or else Python would take the objects apart one by one before it exits.
+
+
+def _use_one_heap() -> None:
+    """glibc gives each thread a heap, which keeps the size of the largest page that the thread ever fetched."""
+    if sys.platform == "linux":
+        with contextlib.suppress(ImportError, OSError, AttributeError):  # musl has no mallopt
+            import ctypes
+
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
