@@ -217,7 +217,7 @@ def _envelope_of(item: msgspec.Raw) -> Any:
     try:
         return _decode_envelope(item)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return _Envelope(api_version="?", kind=True) if memoryview(item)[:1] == b"{" else None
+        return _Envelope(api_version="?", kind=True) if memoryview(item)[0] == ord("{") else None
 
 
 def steps_of(pointer: str) -> list[str]:
