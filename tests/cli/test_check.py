@@ -2,6 +2,7 @@ import json
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -147,3 +148,11 @@ def test_explain_prints_a_rules_page_and_lists_them_all():
 
 def test_the_rule_pages_are_up_to_date():
     assert {path.name: path.read_text() for path in FOLDER.iterdir()} == pages(), "run `make docs`"
+
+
+def test_manifests_beside_a_snapshot_of_another_namespace_are_judged_too():
+    snapshot = Path(__file__).parents[1] / "cluster" / "snapshot-v1.json"
+    alone, added = findings(snapshot), findings("app.yaml", "-n", "other")
+    assert "no-drain-delay" in [found["rule"] for found in added]
+    both = findings(snapshot, "app.yaml", "-n", "other")
+    assert {(f["object"], f["rule"]) for f in both} == {(f["object"], f["rule"]) for f in (*alone, *added)}

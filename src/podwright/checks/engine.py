@@ -15,7 +15,7 @@ from podwright.checks.silence import Silence, is_silenced
 from podwright.model.meta import Ref
 from podwright.model.redact import redact
 from podwright.model.snapshot import Snapshot
-from podwright.model.workload import workloads
+from podwright.model.workload import Workload, workloads
 from podwright.results.findings import CheckResult, Finding, Skipped, Source
 
 
@@ -38,8 +38,8 @@ def check(
     snapshot: Snapshot, *, silences: Sequence[Silence] = (), only: Collection[Ref] | None = None, chains: bool = False
 ) -> CheckResult:
     """Judges every workload in the Snapshot's scope, or `only` those."""
-    everything, scope = workloads(snapshot), snapshot.coverage.namespace
-    judged = [w for w in everything if (w.ref in only if only is not None else scope in ("", w.namespace))]
+    everything = workloads(snapshot)
+    judged = to_judge(everything, snapshot, only)
     context = Context(snapshot, everything, judged)
     entries: dict[Ref, dict[tuple[str, str | None], _Entry]] = defaultdict(dict)
     skipped = list(gaps(context))
@@ -68,6 +68,12 @@ def check(
     groups.sort(key=lambda group: (group[0].severity.rank, group[0].object[1:], group[0].object.kind))
     result = CheckResult([f for group in groups for f in group], list(dict.fromkeys(skipped)), len(judged), silenced)
     return replace(result, chains=list(signal_chains(context))) if chains else result
+
+
+def to_judge(everything: Sequence[Workload], snapshot: Snapshot, only: Collection[Ref] | None) -> list[Workload]:
+    if only is not None:
+        return [workload for workload in everything if workload.ref in only]
+    return [w for w in everything if snapshot.coverage.reports_on(w.namespace, stored=w.stored)]
 
 
 def findings_from(problems: Sequence[tuple[str, Problem]], ref: Ref, context: Context) -> list[Finding]:

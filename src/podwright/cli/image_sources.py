@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from podwright.checks.engine import to_judge
 from podwright.cli.console import warn
 from podwright.cli.inquiry import Inquiry
 from podwright.cli.option_groups import option_group
@@ -43,10 +44,8 @@ class ImageSources:
         timeout = inquiry.target.request_timeout if self.registry else None
         self._finder = self._finder or ImageFinder(links, self._files, timeout, _tell)
         snapshot, only = reading.snapshot, inquiry.only(reading.snapshot)
-        scope = snapshot.coverage.namespace
         everything = workloads(snapshot)
-        judged = [w for w in everything if (w.ref in only if only is not None else scope in ("", w.namespace))]
-        found = self._finder.find(snapshot, judged, everything)
+        found = self._finder.find(snapshot, to_judge(everything, snapshot, only), everything)
         for link in self._finder.unused if first and not reading.alternatives else ():
             warn(f"--image {link.name}: no container that is checked runs such an image")
         return replace(

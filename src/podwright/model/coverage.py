@@ -23,6 +23,10 @@ class Coverage(Struct, frozen=True):
     def complete(self, kind: type[Object], namespace: str = ALL_NAMESPACES) -> bool:
         return self.listed.get(kind.__name__) in (ALL_NAMESPACES, namespace)
 
+    def reports_on(self, namespace: str, *, stored: bool) -> bool:
+        """A manifest that is given beside a snapshot of one namespace is never mere context."""
+        return self.namespace in ("", namespace) or not stored
+
     def known_missing(self, kind: type[Object], namespace: str, name: str) -> bool:
         """For an object that is not in the Snapshot: whether it is not in the cluster either."""
         return self.complete(kind, namespace) or Ref(kind.__name__, namespace, name) in self.missing

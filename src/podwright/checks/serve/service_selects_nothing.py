@@ -29,10 +29,12 @@ def service_selects_nothing(context: Context) -> Iterator[Verdict]:
 
     Fix: make the selector match the template's labels.
     """
-    snapshot, scope = context.snapshot, context.snapshot.coverage.namespace
+    snapshot = context.snapshot
     filled = {(s.namespace, s.service_name) for s in snapshot.all(EndpointSlice) if s.endpoints}
     for service in snapshot.all(Service):
-        if scope not in ("", service.namespace) or not service.has_selector or context.backends(service):
+        if not snapshot.coverage.reports_on(service.namespace, stored=service.stored):
+            continue
+        if not service.has_selector or context.backends(service):
             continue
         if (service.namespace, service.name) in filled:
             continue
