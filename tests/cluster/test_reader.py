@@ -206,7 +206,7 @@ def test_kube_proxys_settings_are_read_without_its_kubeconfig(lab, read, space):
     lab.request("POST", "/api/v1/namespaces/kube-system/configmaps", named | {"data": data})
     lab.request("POST", "/apis/apps/v1/namespaces/kube-system/daemonsets", named | {"spec": daemons})
     snapshot = read(lab.kubeconfig, namespace=space)
-    assert snapshot.get(ConfigMap, "kube-system", "kube-proxy").data == {"config.conf": "mode: ipvs\n"}
+    assert snapshot.get(ConfigMap, "kube-system", "kube-proxy").data == data | {"kubeconfig.conf": ""}
     assert snapshot.get(DaemonSet, "kube-system", "kube-proxy")
 
 

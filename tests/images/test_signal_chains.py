@@ -247,13 +247,11 @@ def test_fixes_that_need_review_cure_their_finding(tmp_path, container, rule):
     assert Checked(tmp_path).causes == []
 
 
-def test_a_live_workload_gets_its_linked_image_but_a_configmap_only_from_a_dump(control_plane, namespace, tmp_path):
+def test_a_live_workload_gets_its_linked_image_and_configmap_as_a_dump_does(control_plane, namespace, tmp_path):
     write(tmp_path, {"Dockerfile": 'FROM debian\nCOPY s /\nCMD ["sh", "/s"]', "s": "exec supervisord -c /s.conf"})
     control_plane.apply(manifests(mounted={"/s.conf": PROGRAMS.format(wait=35)}), namespace=namespace)
-    result = Checked("--kubeconfig", control_plane.kubeconfig, "-n", namespace, "--image", f"app={tmp_path}")
-    assert result.chains == ["supervisord:TERM ..."]
-    assert "past supervisord" in result.skipped[PID1]
+    live = Checked("--kubeconfig", control_plane.kubeconfig, "-n", namespace, "--image", f"app={tmp_path}")
     dump = control_plane.kubectl("get", "deploy,svc,cm", "-n", namespace, "-o", "yaml")
     result = Checked("-", "--image", f"app={tmp_path}", input=dump)
-    assert result.chains == ["supervisord:TERM nginx:QUIT"]
-    assert WAIT in result.findings
+    assert live.chains == result.chains == ["supervisord:TERM nginx:QUIT"]
+    assert live.findings[WAIT]["evidence"] == result.findings[WAIT]["evidence"]

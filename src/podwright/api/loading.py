@@ -48,12 +48,14 @@ def load(
         return Loaded(reading, None if all_namespaces else reading.snapshot.coverage.namespace or namespace, None)
     if not request_timeout > 0:
         raise PodwrightError("request_timeout must be above 0")
+    from podwright.api.mounted_scripts import with_mounted_scripts
     from podwright.cluster.reader import read_cluster
 
     config = None if kubeconfig is None else os.fspath(kubeconfig)
     target, warnings = Target(config, context, namespace, all_namespaces, request_timeout), list[str]()
     snapshot = read_cluster(target, warn=warnings.append)
-    return Loaded(Reading(snapshot, [], list(map(Skipped, warnings))), snapshot.coverage.namespace or None, target)
+    reading = with_mounted_scripts(Reading(snapshot, [], list(map(Skipped, warnings))), target)
+    return Loaded(reading, snapshot.coverage.namespace or None, target)
 
 
 def read_whole(paths: Paths, namespace: str) -> Reading:

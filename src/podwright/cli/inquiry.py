@@ -36,7 +36,12 @@ class Inquiry:
         reading = read_input(self.paths, self.target)
         # An overlay may lack a workload that is named.
         asked = replace(self, names=(), among=self.only(reading.snapshot)) if reading.alternatives else self
-        return enrich_each(reading, lambda each: self.with_images(asked, each))
+        reading = enrich_each(reading, lambda each: self.with_images(asked, each))
+        if self.paths:
+            return reading
+        from podwright.api.mounted_scripts import with_mounted_scripts
+
+        return with_mounted_scripts(reading, self.target, self.only(reading.snapshot))
 
     def only(self, snapshot: Snapshot) -> set[Ref] | None:
         """The workloads that `names` mean, or None for all."""

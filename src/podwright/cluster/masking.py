@@ -136,6 +136,7 @@ def _replicas_only(entry: Tree) -> Tree:
 
 
 def _without_kubeconfigs(data: Mapping[str, str]) -> dict[str, str]:
+    """Every key stays, since one that is gone would count as missing."""
     return {
-        key: redact(text) for key, text in data.items() if "kubeconfig" not in key.lower() and "clusters:" not in text
+        key: "" if "kubeconfig" in key.lower() or "clusters:" in text else redact(text) for key, text in data.items()
     }

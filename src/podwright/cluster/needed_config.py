@@ -1,4 +1,4 @@
-"""Which Secrets and ConfigMaps could explain why a pod doesn't start. No others are ever asked for."""
+"""Which Secrets and ConfigMaps could explain why a pod doesn't start. No other Secret is ever asked for."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,12 +11,12 @@ from podwright.model.snapshot import Snapshot
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 # The API server lets some references hold any text, such as `..`, which must not become part of a path.
-_OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
+OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 def needed_config(snapshot: Snapshot, pods: Iterable[Pod]) -> list[Ref]:
     refs = (Ref(kind, pod.namespace, name) for pod in pods for kind, name in _needed_by(snapshot, pod))
-    return [ref for ref in dict.fromkeys(refs) if _OBJECT_NAME.fullmatch(ref.name)]
+    return [ref for ref in dict.fromkeys(refs) if OBJECT_NAME.fullmatch(ref.name)]
 
 
 def _needed_by(snapshot: Snapshot, pod: Pod) -> Iterator[tuple[str, str]]:

@@ -164,7 +164,8 @@ class _Follower:
             return [at]
         file = self._interior.program(at.argv[0], at.folder)
         if not (shebang := re.match(r"#![ \t]*(\S+)([^\n]*)", file.text)):
-            return [replace(at, argv=()) if program.endswith(".sh") or "entrypoint" in program else at]
+            mounted = "/" in at.argv[0] and any(self._interior.unread_at(at.argv[0], at.folder))
+            return [replace(at, argv=()) if mounted or program.endswith(".sh") or "entrypoint" in program else at]
         argv = unwrapped((shebang[1], *shebang[2].split(), file.path, *at.argv[1:]))
         if INITS.fullmatch(program_name(argv)) and invocation(operands(argv)):
             return self.follow(replace(at, argv=argv), written_at)

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ from podwright.model.file_tree import (
     resolve,
 )
 from podwright.model.images import DEFAULT_PATH, Image, ImageName, Place
-from podwright.model.mounts import mounted_files
+from podwright.model.mounts import ANY_KEY, mounted_files, unread_files
 from podwright.model.pods import PodSpec
 from podwright.model.snapshot import Snapshot
 
@@ -57,6 +59,8 @@ class Interior:
         self.seen = self.image is not _UNSEEN
         self.mounted = mounted_files(snapshot, namespace, spec, container) if container.volume_mounts else {}
         """Path to text, for the ConfigMaps that are in the input."""
+        self._sought: list[tuple[str | None, str]] = []
+        """Each path or glob that was asked for, after its folder. None stands for the folders of PATH."""
 
     @property
     def argv(self) -> tuple[str, ...]:
@@ -96,12 +100,14 @@ class Interior:
         return {name: value for name, value in self._environment[0].items() if value is not None}
 
     def file(self, path: str, folder: str | None = None) -> File:
+        self._sought.append((folder or self.working_dir, path))
         if not self.seen and not self.mounted:
             return File(path, UNKNOWN)
         return File(*resolve(self, posixpath.join(folder or self.working_dir, path)))
 
     def files(self, pattern: str, folder: str | None = None) -> tuple[list[File], bool]:
         """The readable files that a glob matches, and whether there are surely no others."""
+        self._sought.append((folder or self.working_dir, pattern))
         paths, whole = matching(self, absolute(folder or self.working_dir, pattern))
         found = [file for file in map(self.file, paths) if file.entry.kind == "file"]
         readable = [file for file in found if file.entry.text is not None]
@@ -109,8 +115,11 @@ class Interior:
 
     def program(self, name: str, folder: str | None = None) -> File:
         """The file that running `name` starts."""
-        if "/" in name or not (self.seen or self.mounted):
+        if "/" in name:
             return self.file(name, folder)
+        if not (self.seen or self.mounted):
+            self._sought.append((None, name))
+            return File(name, UNKNOWN)
         search = self.variable("PATH")
         found = [self.file(posixpath.join(place, name), folder) for place in (search or DEFAULT_PATH).split(":")]
         files = [file for file in found if file.entry.kind == "file"]
@@ -123,6 +132,28 @@ class Interior:
     def has_program(self, name: str) -> bool | None:
         entry = self.program(name).entry
         return None if entry is UNKNOWN else entry.kind == "file" and entry.executable is not False
+
+    def missed(self) -> dict[str, str]:
+        """The ConfigMaps whose text the questions so far have lacked, each with the first path that led to it."""
+        found: dict[str, str] = {}
+        for folder, pattern in self._sought if self._sought and self._unread else ():
+            for place in [folder] if folder else (self.variable("PATH") or DEFAULT_PATH).split(":"):
+                path = absolute(place, pattern)
+                for name in self.unread_at(path):
+                    found.setdefault(name, path)
+        return found
+
+    def unread_at(self, pattern: str, folder: str | None = None) -> Iterator[str]:
+        """The ConfigMaps that may put a file at a path or a glob, and whose text is not in the input."""
+        if not self._unread:
+            return
+        path = self._real(absolute(folder or self.working_dir, pattern))
+        parts = path.split("/")
+        for own, name in self._unread:
+            if len(own) == len(parts) and all(
+                mine == ANY_KEY or fnmatchcase(mine, part) for mine, part in zip(own, parts, strict=True)
+            ):
+                yield name
 
     def entry(self, path: str) -> Entry:
         if path in self._mounted_at:
@@ -139,6 +170,14 @@ class Interior:
             return Listing(names, False)
         own = self.image.files.listing(folder)
         return Listing({*names, *own.names}, own.whole)
+
+    def _real(self, path: str) -> str:
+        return resolve(self.image.files, path)[0] if self.seen else path
+
+    @cached_property
+    def _unread(self) -> list[tuple[list[str], str]]:
+        files = unread_files(self._snapshot, self._namespace, self.spec, self.container)
+        return [(self._real(absolute("/", path)).split("/"), name) for path, name in files]
 
     @cached_property
     def _mount_points(self) -> list[str]:

@@ -29,6 +29,8 @@ class Stopping:
     own_delay: Timed | None
     own_wait: Timed | None
     interior: Interior
+    unread: Mapping[str, str]
+    """The ConfigMaps for lack of whose text a chain ends early, each with the path that led to it."""
 
     @property
     def chains(self) -> list[str]:
@@ -68,6 +70,7 @@ def stoppings(workload: Workload, context: Context) -> dict[str, Stopping]:
     for container in (*workload.spec.running_containers, *injected):
         interior = context.interior(workload, container)
         routes = deliveries(interior, reported.get(container.name, ""))
+        unread = {} if all(route.argv for route in routes) else interior.missed()
         views = list(_as_run(interior, routes))
         found[container.name] = Stopping(
             container,
@@ -76,6 +79,7 @@ def stoppings(workload: Workload, context: Context) -> dict[str, Stopping]:
             max(filter(None, (own_delay(*view) for view in views)), default=None),
             max(filter(None, (own_wait(*view) for view in views)), default=None),
             interior,
+            unread,
         )
     return found
 

@@ -48,6 +48,9 @@ def pid1_swallows_signal(workload: Workload, context: Context) -> Iterator[Verdi
         for delivery in stopping.deliveries:
             if delivery.swallowed:
                 yield _problem(workload, context, stopping, delivery, delivery.swallowed, serves)
+            elif stopping.unread and not delivery.argv:
+                name, path = next(iter(stopping.unread.items()))
+                yield Unjudged(f"{path} is mounted from ConfigMap {name}, whose text is not in the input")
             elif serves and not (delivery.complete and _knows_pid1(stopping)):
                 yield Unjudged(_unseen(stopping, delivery))
 

@@ -1,0 +1,38 @@
+"""Which ConfigMaps hold a file that decides how a pod's containers stop."""
+
+from collections.abc import Iterator
+
+from podwright.lifecycle.server_settings import settings_files
+from podwright.lifecycle.servers import server_run_by
+from podwright.lifecycle.signals import deliveries
+from podwright.lifecycle.stop import stop_budget
+from podwright.model.interior import Interior
+from podwright.model.mounts import unread_files
+from podwright.model.pods import PodSpec
+from podwright.model.snapshot import Snapshot
+
+
+def wanted_config_maps(snapshot: Snapshot, namespace: str, spec: PodSpec) -> Iterator[str]:
+    """Those whose text is not in the Snapshot. Once it is, a script may lead on to others."""
+    if not any(volume.config_map or volume.projected for volume in spec.volumes):
+        return
+    for container in spec.running_containers:
+        # An image that is mounted supervisord's settings runs it, whatever its entrypoint is.
+        if any("supervisor" in mount.mount_path for mount in container.volume_mounts):
+            unread = unread_files(snapshot, namespace, spec, container)
+            yield from (name for path, name in unread if "supervisor" in path)
+        hook = container.pre_stop
+        leads = (
+            container.command or container.args or (hook and hook.exec) or container.image in snapshot.images.contents
+        )
+        if leads and any(unread_files(snapshot, namespace, spec, container)):
+            yield from _missed(Interior(spec, container, snapshot, namespace))
+
+
+def _missed(interior: Interior) -> dict[str, str]:
+    """Asks the container's files what the rules will."""
+    for delivery in deliveries(interior):
+        if server := server_run_by(delivery.argv):
+            settings_files(server, delivery, interior)
+    stop_budget(interior.spec, interior.container, interior)
+    return interior.missed()
