@@ -8,6 +8,7 @@ from tests.images.project import Checked, checked, manifests, write
 
 PID1, WRONG, WAIT = "pid1-swallows-signal", "wrong-stop-signal", "stop-wait-exceeds-grace"
 NGINX = "nginx -g 'daemon off;'"
+UWSGI_HOOK = "hook-master-start = unix_signal:15 gracefully_kill_them_all"
 PROGRAMS = """
 [supervisord]
 nodaemon=true
@@ -145,14 +146,29 @@ def test_each_server_needs_its_graceful_signal(tmp_path, command, graceful, wron
 @pytest.mark.parametrize(
     ("settings", "says"),
     [
-        ("master = true", "on which it reloads"),
+        ("master = true", "drops open requests and reloads"),
+        ("master = true\ndie-on-term = false", "drops open requests and reloads"),
+        ("processes = 2", "drops open requests."),
+        (f"master = false\nmodule = app\n{UWSGI_HOOK}", "drops open requests."),
         ("master = true\ndie-on-term = true", "drops open requests"),
-        ("master = true\nhook-master-start = unix_signal:15 gracefully_kill_them_all", None),
+        (f"master = true\n{UWSGI_HOOK}", None),
     ],
 )
 def test_uwsgi_drains_only_with_a_hook(tmp_path, settings, says):
     result = built(tmp_path, "uwsgi --ini /u.ini", {"/u.ini": f"[uwsgi]\n{settings}\n"})
-    assert says in result.text(WRONG) if says else result.causes == []
+    assert says in result.text(WRONG) if says else (result.causes, result.skipped.get(WRONG)) == ([], None)
+
+
+@pytest.mark.parametrize("settings", ["touch-reload = /app.py", "master = true\nhttp = :8080"])
+def test_uwsgis_hook_is_not_judged_where_a_master_may_be_implied_or_a_router_is_in_front(tmp_path, settings):
+    result = built(tmp_path, "uwsgi --ini /u.ini", {"/u.ini": f"[uwsgi]\n{settings}\n{UWSGI_HOOK}\n"})
+    assert result.causes == []
+    assert "uWSGI" in result.skipped[WRONG]
+
+
+def test_postgresql_is_not_said_to_finish_its_queries_on_sigint(tmp_path):
+    found = built(tmp_path, "postgres", base="debian\nSTOPSIGNAL SIGQUIT").findings[WRONG]
+    assert found["summary"].endswith("gets SIGQUIT, on which it drops open requests.")
 
 
 @pytest.mark.parametrize(

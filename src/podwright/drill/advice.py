@@ -173,7 +173,7 @@ class Advice:
         server = server_run_by(container.argv) if container.argv else None
         server = server or server_in(ImageName.parse(container.image))
         advice = "Make the server finish its open requests on its stop signal, or send it the signal on which it does."
-        if server:
+        if server and server.drains:
             advice = f"{server.name} finishes open requests only on {server.graceful}. Set that as the STOPSIGNAL."
         yield self._as_checked(
             self.rules[Cause.CUT],

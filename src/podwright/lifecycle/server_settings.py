@@ -13,6 +13,13 @@ from podwright.model.images import Place
 from podwright.model.interior import File, Interior
 
 _MAX_FILES = 200
+# Many options, such as touch-reload, turn the master on. These were seen not to.
+_UWSGI_WITHOUT_MASTER = frozenset(
+    {"ini", "plugin", "plugins", "strict", "env", "chdir", "uid", "gid", "vacuum", "disable-logging"}
+    | {"http", "http-socket", "socket", "chmod-socket", "protocol", "buffer-size"}
+    | {"module", "wsgi-file", "callable", "pythonpath", "need-app", "lazy-apps", "single-interpreter"}
+    | {"processes", "workers", "threads", "enable-threads", "harakiri", "die-on-term", "hook-master-start"}
+)
 
 
 class _Layout(NamedTuple):
@@ -90,20 +97,37 @@ def last_value(files: Sequence[File], name: str) -> tuple[str, Place] | None:
 
 
 def as_configured(server: Server, delivery: Delivery, interior: Interior) -> Server | None:
-    """uWSGI's settings decide what each signal does. None if they are not all in sight."""
+    """uWSGI's settings decide what each signal does. None if those in sight don't settle it."""
     if server.name != "uWSGI":
         return server
     settings = settings_files(server, delivery, interior)
     variables = [f"{name}={value}".lower().replace("_", "-") for name, value in interior.variables.items()]
     lines = [line for file in settings.files for line in file.text.splitlines() if line.lstrip()[:1] not in ";#"]
     text = "\n".join((" ".join(delivery.argv), *lines, *variables))
+    has_all = settings.whole and delivery.argv and interior.variable("UWSGI_HOOK_MASTER_START") == ""
+    has_all = has_all and "$" not in " ".join(delivery.argv) and not any("UWSGI_" in s for s in delivery.scripts)
+    options = _uwsgi_options(delivery.argv, lines, variables)
+    master = bool(options & {"master", "M"})
+    dropping = server._replace(graceful="", abrupt=server.abrupt | {"SIGTERM"})
     if hooked := re.findall(r"unix.signal:(\d{1,2}) +gracefully.kill.them.all", text):
+        if not master:  # Only a master runs the hook.
+            return dropping if has_all and options <= _UWSGI_WITHOUT_MASTER else None
+        if "http" in options:  # The router of 2.0.21 cuts its connections at once, and other versions weren't tried.
+            return None
         signals = [signal_name(number) for number in hooked]
         graceful = delivery.signal if delivery.signal in signals else signals[0]
-        return server._replace(graceful=graceful or signals[0], abrupt=server.abrupt - {*signals})
-    has_all = settings.whole and delivery.argv and interior.variable("UWSGI_HOOK_MASTER_START") == ""
-    if not has_all or "$" in " ".join(delivery.argv) or any("UWSGI_" in script for script in delivery.scripts):
+        return server._replace(graceful=graceful or signals[0], abrupt=server.abrupt - {*signals}, drains=True)
+    if not has_all:
         return None
-    if re.search(r"die-on-term(?![ \t]*[=:][ \t]*(?:false|0|no|off)\b)", text):
-        return server._replace(graceful="", abrupt=server.abrupt | {"SIGTERM"})
-    return server._replace(graceful="", stalls="reloads")
+    if master and "die-on-term" not in options:
+        return server._replace(graceful="", stalls="drops open requests and reloads")
+    return dropping
+
+
+def _uwsgi_options(argv: Sequence[str], lines: Sequence[str], variables: Sequence[str]) -> set[str]:
+    """The names of those that are on."""
+    written = [word.lstrip("-") for word in argv if word.startswith("-")]
+    written += [line.strip() for line in lines if not line.lstrip().startswith("[")]
+    written += [variable.removeprefix("uwsgi-") for variable in variables if variable.startswith("uwsgi-")]
+    on = (each for each in written if not re.search(r"^[\w-]+[ \t]*[=:][ \t]*(?:false|0|no|off)$", each, re.I))
+    return {re.split(r"[\s=:>]", each.lstrip('<"'), maxsplit=1)[0].rstrip('"/') for each in on if each}

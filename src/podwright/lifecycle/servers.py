@@ -11,11 +11,13 @@ from podwright.model.images import ImageName
 class Server(NamedTuple):
     name: str
     graceful: str
-    """The signal on which it finishes open requests first."""
+    """The signal to stop it with."""
     abrupt: frozenset[str]
     """The signals on which it drops them."""
     stalls: str = ""
     """What it does on SIGTERM, if that is not to stop."""
+    drains: bool = True
+    """Whether it is known to finish its open requests on `graceful`."""
 
 
 def _server(name: str, graceful: str, *abrupt: str) -> Server:
@@ -29,11 +31,12 @@ _SERVERS = {
     r"haproxy": _server("HAProxy", "SIGUSR1", "SIGTERM"),
     r"gunicorn": _server("gunicorn", "SIGTERM", "SIGQUIT"),
     r"unicorn|unicorn_rails": _server("unicorn", "SIGQUIT", "SIGTERM"),
+    # Its fast shutdown is clean, but aborts open queries.
     r"postgres|postmaster": Server(
-        "PostgreSQL", "SIGINT", frozenset({"SIGQUIT", "SIGKILL"}), "waits for every client to disconnect"
+        "PostgreSQL", "SIGINT", frozenset({"SIGQUIT", "SIGKILL"}), "waits for every client to disconnect", drains=False
     ),
     # No signal drains uWSGI until its settings say so.
-    r"uwsgi(?:-core|_python\d*)?": _server("uWSGI", "SIGTERM", "SIGQUIT"),
+    r"uwsgi(?:-core|_python\d*)?": _server("uWSGI", "SIGTERM", "SIGQUIT")._replace(drains=False),
 }
 _ANY_SERVER = re.compile("|".join(f"({pattern})" for pattern in _SERVERS))
 FRONTS = frozenset({"nginx", "httpd", "HAProxy"})

@@ -148,7 +148,7 @@ def _wrong_signal(subject: Subject, abrupt: Sequence[tuple[ServerStop, Server]],
     got = some_of(signal for s, k in abrupt for signal in s.signals if signal in k.abrupt)
     summary = f"{some_of(k.name for _, k in abrupt)} got {got}, on which open requests are dropped."
     php = " php-fpm also needs process_control_timeout above 0." if any(k.name == "php-fpm" for _, k in abrupt) else ""
-    evidence = [*(f"{_chain(s)}: it finishes them only on {k.graceful}." for s, k in abrupt), lost]
+    evidence = [*(f"{_chain(s)}: it finishes them only on {k.graceful}." for s, k in abrupt if k.drains), lost]
     if "supervisord" in server.chain:
         programs = some_of(f"stopsignal={k.graceful.removeprefix('SIG')} for {k.name}" for _, k in abrupt)
         fix = Fix(f"Set {programs} in supervisord's settings.{php}")

@@ -24,8 +24,8 @@ def wrong_stop_signal(workload: Workload, context: Context) -> Iterator[Verdict]
 
     nginx, php-fpm and unicorn drain on SIGQUIT, httpd on SIGWINCH and HAProxy on SIGUSR1; SIGTERM stops them all at
     once. gunicorn is the other way round. PostgreSQL needs SIGINT, since on SIGTERM it waits for every client to
-    disconnect. uWSGI reloads on SIGTERM, and drains only on a signal that is hooked to `gracefully_kill_them_all`. A
-    preStop delay doesn't help a long response that is still under way.
+    disconnect. uWSGI drains only with a master, on a signal that is hooked to `gracefully_kill_them_all`; otherwise a
+    master reloads on SIGTERM. A preStop delay doesn't help a long response that is still under way.
 
     The signal is known from `lifecycle.stopSignal`, a pod's status, a hook or trap that sends it, `dumb-init
     --rewrite`, supervisord's settings, the [image's](../images.md) `STOPSIGNAL`, or a Docker Official Image whose tag
@@ -53,7 +53,9 @@ def _verdict(workload: Workload, stopping: Stopping, delivery: Delivery, level: 
         return None
     server = as_configured(usual, delivery, interior)
     if server is None:
-        return Unjudged(f"what {usual.name} does on a signal depends on settings that are not in sight")
+        return Unjudged(
+            f"what {usual.name} does on a signal depends on its version, or on settings that are not in sight"
+        )
     signal, chosen_by = _first_signal(stopping, delivery, server)
     drains = server.name == "php-fpm" and signal not in server.abrupt
     if drains and (hasty := _hasty(stopping, delivery, server, level)):
@@ -66,7 +68,7 @@ def _verdict(workload: Workload, stopping: Stopping, delivery: Delivery, level: 
     if signal == "SIGTERM" and server.stalls:
         summary = f"{gets}, on which it {server.stalls}, so it may run on until SIGKILL."
     elif signal in server.abrupt and not (server.name == "uWSGI" and _drained_first(stopping, delivery)):
-        finishes = f"; it finishes them only on {server.graceful}" if server.graceful else ""
+        finishes = f"; it finishes them only on {server.graceful}" if server.drains else ""
         summary = f"{gets}, on which it drops open requests{finishes}."
     else:
         return None
@@ -124,7 +126,7 @@ def _fix(workload: Workload, stopping: Stopping, server: Server, delivery: Deliv
     php = " Also set process_control_timeout above 0." if server.name == "php-fpm" else ""
     if not server.graceful:
         hook = _UWSGI_HOOK.format(_NUMBERS.get(delivery.signal or "", 15))
-        return Fix(f"Add `master = true` and `{hook}` to uWSGI's settings.")
+        return Fix(f"Add `master = true` and `{hook}` to uWSGI's settings, with `http-socket` for any `http`.")
     if stopping.budget.hook_signal or delivery.chooser == "script":
         return Fix(f"Send {server.graceful} there, and wait until {server.name} has exited.{php}")
     if delivery.chooser == "spec":
