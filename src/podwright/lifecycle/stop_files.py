@@ -4,8 +4,12 @@ from collections.abc import Iterator
 
 from podwright.lifecycle.server_settings import settings_files
 from podwright.lifecycle.servers import server_run_by
+from podwright.lifecycle.shell import invocation, program_name
 from podwright.lifecycle.signals import deliveries
 from podwright.lifecycle.stop import stop_budget
+from podwright.lifecycle.wrappers import INITS, unwrapped
+from podwright.model.containers import Container
+from podwright.model.file_tree import absolute
 from podwright.model.interior import Interior
 from podwright.model.mounts import unread_files
 from podwright.model.pods import PodSpec
@@ -22,11 +26,26 @@ def wanted_config_maps(snapshot: Snapshot, namespace: str, spec: PodSpec) -> Ite
             unread = unread_files(snapshot, namespace, spec, container)
             yield from (name for path, name in unread if "supervisor" in path)
         hook = container.pre_stop
-        leads = (
-            container.command or container.args or (hook and hook.exec) or container.image in snapshot.images.contents
-        )
+        commands = (container.argv, hook.exec.command if hook and hook.exec else ())
+        leads = container.image in snapshot.images.contents or any(_may_lead(argv, container) for argv in commands)
         if leads and any(unread_files(snapshot, namespace, spec, container)):
             yield from _missed(Interior(spec, container, snapshot, namespace))
+
+
+def _may_lead(argv: tuple[str, ...], container: Container) -> bool:
+    """Spares most containers the walk: of a plain program, only its own file is looked at."""
+    argv = unwrapped(argv)
+    if not argv or argv[0].startswith("-"):
+        return False
+    program = program_name(argv)
+    if invocation(argv) or server_run_by(argv) or program == "supervisord" or INITS.fullmatch(program):
+        return True
+    mounts = [absolute("/", mount.mount_path) for mount in container.volume_mounts]
+    if "/" in argv[0]:
+        path = absolute(container.working_dir, argv[0])
+        return any(map(path.startswith, mounts))
+    own_path = container.env_from or any(variable.name == "PATH" for variable in container.env)
+    return bool(own_path) or any("bin" in mount for mount in mounts)
 
 
 def _missed(interior: Interior) -> dict[str, str]:

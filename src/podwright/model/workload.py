@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -31,6 +32,8 @@ _REVISION_HASH = "controller-revision-hash"
 _DAEMON_GENERATION = "deprecated.daemonset.template.generation"
 _Part = ReplicaSet | ReplicationController | Job
 _Top = Controller | ReplicationController | CronJob | Pod
+# Several steps of one command ask for the same Snapshot's.
+_GROUPED: "WeakKeyDictionary[Snapshot, list[Workload]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +161,12 @@ class Workload:
 
 def workloads(snapshot: Snapshot) -> list[Workload]:
     """Every workload, ordered by namespace, name and kind."""
+    if (known := _GROUPED.get(snapshot)) is None:
+        known = _GROUPED[snapshot] = _grouped(snapshot)
+    return list(known)
+
+
+def _grouped(snapshot: Snapshot) -> list[Workload]:
     tops: dict[Ref, _Top] = {top.ref: top for top in _controllers(snapshot)}
     parts: dict[Ref, list[_Part]] = defaultdict(list)
     pods: dict[Ref, list[Pod]] = defaultdict(list)
