@@ -83,7 +83,13 @@ def _own(lab):
 
 def _peer(lab, path):
     """Its first dry run plans before its copy of the cluster has loaded. So the second counts, and not the pause."""
-    flags = (*_FLAGS, "--descheduling-interval=30s", "--vmodule=descheduler=3", "--secure-port=0", f"--kubeconfig={lab.kubeconfig}")
+    flags = (
+        *_FLAGS,
+        "--descheduling-interval=30s",
+        "--vmodule=descheduler=3",
+        "--secure-port=0",
+        f"--kubeconfig={lab.kubeconfig}",
+    )
     with contextlib.closing(Service(path, *flags, env={}, seconds=_PEER_SECONDS)) as service:
         marks = [at for at, _ in islice(service.lines_with("Resetting pod evictor", "Number of evictions/"), 4)]
         if len(marks) < 3:

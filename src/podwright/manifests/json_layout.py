@@ -12,10 +12,11 @@ class Layout:
         self._text = text
         self._bytes = np.frombuffer(text, np.uint8)
         self._newlines = np.flatnonzero(self._bytes == _NEWLINE)
+        self._newline_view = self._newlines.data
         self._closings: dict[int, list[int]] = {}
 
     def lines_before(self, position: int) -> int:
-        return int(self._newlines.searchsorted(position))
+        return bisect_left(self._newline_view, position)
 
     def likely_end(self, start: int) -> int | None:
         """Of the object at `start`, if the text is evenly indented or has one object to a line. It is only a guess."""

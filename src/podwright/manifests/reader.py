@@ -173,7 +173,7 @@ class _Reader:
     def _add(self, found: Object, origin: Origin | None) -> None:
         if isinstance(found, ConfigMap) and (header := SnapshotHeader.from_item(found)):
             self._headers.append(header)
-        elif origin and _is_patch(found, redefines=found.ref in self._objects):
+        elif origin and not found.stored and _is_patch(found, redefines=found.ref in self._objects):
             reason = f"is only part of a {found.kind}, such as a kustomize patch; check the rendered output"
             self._skipped.append(Skipped(f"{_place(origin)} {reason}", object=found.ref))
         else:
@@ -194,7 +194,7 @@ def _place(origin: Origin) -> str:
 
 
 def _is_patch(found: Object, *, redefines: bool) -> bool:
-    if found.stored or not isinstance(found, Controller | CronJob):
+    if not isinstance(found, Controller | CronJob):
         return False
     spec = found.spec.job_template.spec if isinstance(found, CronJob) else found.spec
     containers = spec.template.spec.containers

@@ -1,5 +1,7 @@
 """The kinds that podwright reads. All others are passed over."""
 
+from functools import lru_cache
+
 from podwright.model.autoscaling import HorizontalPodAutoscaler
 from podwright.model.config import ConfigMap, Secret
 from podwright.model.controllers import (
@@ -62,6 +64,7 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+@lru_cache(maxsize=1024)
 def kind_for(api_version: str, kind: str) -> type[Object] | None:
     """Any version of the right group. A custom resource that shares a name, such as Knative's Service, gives None."""
     found = KINDS.get(kind)

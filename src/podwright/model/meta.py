@@ -146,7 +146,8 @@ class Object(Struct, frozen=True):
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.kind, self.metadata.namespace, self.metadata.name)
+        # Ref's own constructor is written in Python, and takes three times as long.
+        return tuple.__new__(Ref, (type(self).__name__, self.metadata.namespace, self.metadata.name))
 
     @property
     def controller(self) -> OwnerReference | None:

@@ -135,9 +135,11 @@ def _share_status(own: PodStatus, other: PodStatus) -> None:
     if own.phase == other.phase and own.qos_class == other.qos_class and own.phase:
         force_setattr(own, "phase", other.phase)
         force_setattr(own, "qos_class", other.qos_class)
-    moments = {own.start_time: own.start_time}
+    earlier = own.start_time
     for condition in own.conditions:
-        force_setattr(condition, "last_transition_time", moments.setdefault(at := condition.last_transition_time, at))
+        if condition.last_transition_time == earlier:
+            force_setattr(condition, "last_transition_time", earlier)
+        earlier = condition.last_transition_time
         force_setattr(condition, "type", sys.intern(condition.type))
         force_setattr(condition, "status", sys.intern(condition.status))
     for container, like in zip(own.container_statuses, other.container_statuses, strict=False):

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from podwright.model.meta import Ref
 from podwright.model.nodes import Node
@@ -288,11 +289,11 @@ class Ledger:
                 for row in np.flatnonzero(rejection.nodes).tolist():
                     known = {reason.summary for reason in reasons[row]}
                     reasons[row] += [
-                        replace(reason, text=f"{reason.text}, counting nominated pods", nominated=True)
+                        structs.replace(reason, text=f"{reason.text}, counting nominated pods", nominated=True)
                         for reason in rejection.explain(row)
                         if reason.summary not in known
                     ]
-        return {self._nodes.names[row]: tuple({r.text: r for r in reasons[row]}.values()) for row in sorted(reasons)}
+        return {self._nodes.names[row]: _distinct(reasons[row]) for row in sorted(reasons)}
 
     def _room_on_nodes(self, shape: PodShape, first: int) -> Room:
         state, nominees = self._state(shape), self._nominees(shape)
@@ -367,6 +368,10 @@ def _scores(state: State, shape: PodShape, rows: Rows) -> Column:
                 total += points if weight == 1 else np.multiply(points, float(weight), out=points)
     total += flat
     return total
+
+
+def _distinct(reasons: list[Reason]) -> tuple[Reason, ...]:
+    return tuple({reason.text: reason for reason in reasons}.values() if len(reasons) > 1 else reasons)
 
 
 def _repels(nominee: _Nominee) -> bool:

@@ -1,8 +1,9 @@
 """Why a node can't take a pod, as data. Importing this does not import numpy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+import msgspec
 
 from podwright.model.meta import Ref
 from podwright.model.scheduling import Taint
@@ -30,8 +31,7 @@ class Cause(StrEnum):
     EXISTING_ANTI_AFFINITY = "existing-anti-affinity"
 
 
-@dataclass(frozen=True, slots=True)
-class Reason:
+class Reason(msgspec.Struct, frozen=True, gc=False):
     """One obstacle on one node. Each cause fills in the facts that it has."""
 
     cause: Cause

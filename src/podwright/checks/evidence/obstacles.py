@@ -94,7 +94,8 @@ def _causes(reasons: Sequence[Reason]) -> set[Cause]:
 
 
 def _without(rejected: Rejected, causes: set[Cause]) -> Rejected:
-    return {node: reasons for node, reasons in rejected.items() if not _causes(reasons) & causes}
+    barred = {node for node, reasons in rejected.items() for reason in reasons if reason.cause in causes}
+    return {node: reasons for node, reasons in rejected.items() if node not in barred} if barred else rejected
 
 
 def _too_small(reasons: Sequence[Reason]) -> bool:
@@ -105,6 +106,8 @@ def _nearest(rejected: Rejected, causes: set[Cause]) -> dict[str, Rejected]:
     """The two commonest rules, among the nodes that have the fewest against them."""
 
     def distance(reasons: Sequence[Reason]) -> tuple[int, bool]:
+        if len(reasons) == 1 and not reasons[0].taint:
+            return 1, False
         control_plane = any("node-role.kubernetes.io/" in str(reason.taint) for reason in reasons)
         return len({RULE_OF[reason.cause] for reason in reasons}) + control_plane, control_plane
 

@@ -94,11 +94,11 @@ def _judge_number(workload: Workload, context: Context, service: Service, port: 
         both = any(p.target == target and p.protocol == same_number[0].protocol for p in service.spec.ports)
         reason = f"The Service's port is {port.protocol}, but the container's is {same_number[0].protocol}."
         return None if both else (warning, reason, None)
-    files = {container.name: context.files(workload, container) for container in containers}
-    listeners = [found for c in containers for found in configured_listeners(c, files[c.name])]
     probed = {c.port_number(probe.port) for c in containers for _, probe in c.probes() if not probe.host} - {None}
     if target in probed:
         return None
+    files = {container.name: context.files(workload, container) for container in containers}
+    listeners = [found for c in containers for found in configured_listeners(c, files[c.name])]
     if (bound := loopback_only(listeners, target)) and bound.port and len(containers) == 1:
         return warning, f"The program listens on {bound.host} only: {bound.source}.", None
     if any(mentions_port(c, files[c.name], target) for c in containers):

@@ -1,7 +1,7 @@
 """NodeResourcesFit: requests must fit into what is left, and the score goes by how full the node would be."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -87,8 +87,13 @@ def _ignored(profile: Profile, resource: str) -> bool:
 
 
 def _explain(state: State, resource: str, needed: int, free_by_node: Column, row: int) -> list[Reason]:
-    allocatable = int(state.nodes.allocatable.get(resource, state.nodes.zeros)[row])
-    free = int(free_by_node[row])
+    allocatable = state.nodes.allocatable.get(resource, state.nodes.zeros).item(row)
+    return [_shortage(resource, needed, int(free_by_node.item(row)), int(allocatable))]
+
+
+@lru_cache(maxsize=4096)
+def _shortage(resource: str, needed: int, free: int, allocatable: int) -> Reason:
+    """Among thousands of nodes, many are equally full."""
     if resource == "pods":
         cause, summary = Cause.POD_LIMIT, "too many pods"
         text = f"the node allows {allocatable} pods and has {allocatable - free}"
@@ -97,4 +102,4 @@ def _explain(state: State, resource: str, needed: int, free_by_node: Column, row
         wanted, left, whole = (format_amount(resource, amount) for amount in (needed, max(free, 0), allocatable))
         has = f"{left} of {whole} free" if allocatable else "none"
         text = f"the pod requests {wanted} {resource}, and the node has {has}"
-    return [Reason(cause, summary, text, resource=resource, needed=needed, free=free, allocatable=allocatable)]
+    return Reason(cause, summary, text, resource=resource, needed=needed, free=free, allocatable=allocatable)
