@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr, replace
 from podwright.model.containers import Container
 from podwright.model.controllers import Controller
 from podwright.model.json_codec import encode
-from podwright.model.meta import Labels, Object
+from podwright.model.meta import Labels, Object, Struct
 from podwright.model.nodes import Node
 from podwright.model.pods import PodSpec
 
@@ -22,8 +22,15 @@ def intern_parts(found: Object) -> None:
     force_setattr(meta, "namespace", sys.intern(meta.namespace))
     force_setattr(meta, "labels", interned_map(meta.labels))
     force_setattr(meta, "annotations", meta.annotations or _NOTHING)
+    for owner in meta.owner_references:
+        _intern_fields(owner, "kind", "api_version")
+    if isinstance(found, Controller | Node):
+        for condition in found.status.conditions:
+            _intern_fields(condition, "type", "status", "reason", "message")
     if isinstance(found, Controller):
-        template = found.spec.template
+        template, selector = found.spec.template, found.spec.selector
+        if selector:
+            force_setattr(selector, "match_labels", interned_map(selector.match_labels))
         if template.spec.containers:  # Or else it is a default, which everybody sees.
             intern_spec(template.spec)
         if (labels := template.metadata.labels) == meta.labels and labels:
@@ -48,12 +55,19 @@ def interned_containers(containers: tuple[Container, ...]) -> tuple[Container, .
     return tuple(map(_interned, containers))
 
 
+def _intern_fields(part: Struct, *names: str) -> None:
+    for name in names:
+        force_setattr(part, name, sys.intern(getattr(part, name)))
+
+
 def _interned(container: Container) -> Container:
     """A Deployment, its ReplicaSets and their pods mostly differ in no more than the image and the token's mount."""
     image, mounts = container.image, container.volume_mounts
     key = hash(encode(replace(container, image="", volume_mounts=())))
     known = _containers.get(key)
     if known is None or (alike := replace(known, image=image, volume_mounts=mounts)) != container:
+        for variable in container.env:
+            force_setattr(variable, "name", sys.intern(variable.name))
         _containers[key] = container
         return container
     return known if known.image == image and known.volume_mounts == mounts else alike
