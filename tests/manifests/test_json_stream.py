@@ -53,6 +53,7 @@ def in_pieces(monkeypatch):
         monkeypatch.setattr(reader, "utf8_chunks", pieces)
         monkeypatch.setattr(file_objects, "LARGEST_FLOW_YAML", 10)
         monkeypatch.setattr(json_stream, "MIB", 1)
+        monkeypatch.setattr(json_stream, "_LOOK_AHEAD", 200 if seed else 60_000)
 
     return turn_on
 

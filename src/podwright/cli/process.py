@@ -11,7 +11,7 @@ _M_ARENA_MAX = -8
 @contextlib.contextmanager
 def tuned_for_large_inputs() -> Iterator[None]:
     # Reading a cluster allocates millions of containers and frees none; the default threshold rescans them for ever.
-    gc.set_threshold(200_000)
+    gc.set_threshold(200_000, 50)
     _use_one_heap()
     try:
         yield

@@ -17,7 +17,8 @@ _IDENTITY = re.compile(
 )
 _BLANKS = re.compile(rb"\s*")
 _COMMA = re.compile(rb"\s*,\s*(?=\S)")
-_LOOK_AHEAD = 4096
+_LOOK_AHEAD = 64 * 1024
+"""Most objects are shorter, and so need only one attempt."""
 _MALFORMED = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 
 
@@ -99,6 +100,8 @@ class JsonStream:
                 raise msgspec.DecodeError("expected ',' or ']' (byte 0)" if following else "Input data was truncated")
 
     def _item(self, parent: tuple[str, str], nameless: list[tuple[bytes, int]] | None = None) -> None:
+        if len(self._text) - self._at < _LOOK_AHEAD:
+            self._fill(_LOOK_AHEAD)
         known = _IDENTITY.match(self._text, self._at)
         identity = known and self._identity(known.groups(b""))
         # Finding the end by the layout saves a pass over the text. Decoding it then proves the guess.

@@ -58,6 +58,7 @@ def is_cpu(resource: str) -> bool:
     return resource in ("cpu", "requests.cpu", "limits.cpu")
 
 
+@lru_cache(maxsize=4096)
 def format_amount(resource: str, amount: int, *, round_up: bool = False) -> str:
     """The inverse of `Quantity.amount`. Bytes that fill no whole unit are rounded to Mi."""
     if is_cpu(resource):

@@ -96,8 +96,7 @@ class Snapshot:
         return self._pods_by_node.get(node, ())
 
     def pods_matching(self, namespace: str, selector: LabelSelector) -> list[Pod]:
-        by_label = self._pods_by_label(namespace)
-        groups = [by_label.get(pair, []) for pair in selector.match_labels.items()]
+        groups = [self._pods_by_label(namespace, key).get(value, []) for key, value in selector.match_labels.items()]
         candidates = min(groups, key=len) if groups else self.in_namespace(Pod, namespace)
         return [pod for pod in candidates if selector.matches(pod.labels)]
 
@@ -162,16 +161,15 @@ class Snapshot:
                 index[pod.spec.node_name].append(pod)
         return index
 
-    def _pods_by_label(self, namespace: str) -> dict[tuple[str, str], list[Pod]]:
-        if (index := self._label_indexes.get(namespace)) is None:
-            index = self._label_indexes[namespace] = defaultdict(list)
+    def _pods_by_label(self, namespace: str, key: str) -> dict[str | None, list[Pod]]:
+        if (index := self._label_indexes.get((namespace, key))) is None:
+            index = self._label_indexes[namespace, key] = defaultdict(list)
             for pod in self.in_namespace(Pod, namespace):
-                for pair in pod.metadata.labels.items():
-                    index[pair].append(pod)
+                index[pod.metadata.labels.get(key)].append(pod)
         return index
 
     @cached_property
-    def _label_indexes(self) -> dict[str, dict[tuple[str, str], list[Pod]]]:
+    def _label_indexes(self) -> dict[tuple[str, str], dict[str | None, list[Pod]]]:
         return {}
 
     @cached_property

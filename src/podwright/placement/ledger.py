@@ -250,7 +250,7 @@ class Ledger:
             return
         plugins = [p for p in filters(state, shape) if p.applies is None or p.applies(state, shape)]
         # Where nothing reaches beyond a node, one pass serves for all of them.
-        far_reaching = state.spread.of(shape).hard or any(
+        far_reaching = state.spread.hard(shape) or any(
             plugin.applies and (shape.demands.terms or shape.volumes or any(map(_repels, nominees)))
             for plugin in plugins
         )
@@ -310,7 +310,7 @@ class Ledger:
             if isinstance(binding, PersistentVolume):
                 settled = settled & self._bindings.reach(binding)
         room = room_on_nodes(state, shape, settled, ceilings, first)
-        uncertain = shared or (nominees and state.spread.of(shape).hard)
+        uncertain = shared or (nominees and state.spread.hard(shape))
         return replace(room, exact=False) if uncertain else room
 
     def _change(self, key: _Key, entry: _Entry | None) -> None:

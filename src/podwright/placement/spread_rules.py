@@ -41,6 +41,12 @@ class SpreadRules:
         self._snapshot, self._profile = snapshot, profile
         self.of = lru_cache(4096)(self._of)
 
+    def hard(self, shape: PodShape) -> tuple[SpreadRule, ...]:
+        """The built-in constraints are all soft, so a filter mostly need not look for the pod's peers."""
+        return (
+            self.of(shape).hard if shape.spec.topology_spread_constraints or self._profile.default_constraints else ()
+        )
+
     def _of(self, shape: PodShape) -> Spread:
         selected: list[tuple[TopologySpreadConstraint, tuple[Requirement, ...] | None]] = []
         own = shape.spec.topology_spread_constraints

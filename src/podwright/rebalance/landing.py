@@ -140,7 +140,7 @@ class Landings:
 
     def _unlawful_without(self, seat: Seat, shape: PodShape) -> Mask:
         """Only a spread or an affinity can be broken by a pod's going."""
-        if not shape.demands.terms and not self._ledger.view(shape).spread.of(shape).hard:
+        if not shape.demands.terms and not self._ledger.view(shape).spread.hard(shape):
             return ~self._board.nodes.everywhere
         with self._ledger.trial():
             self._ledger.remove(seat.origin)

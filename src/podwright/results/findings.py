@@ -23,7 +23,10 @@ class Severity(StrEnum):
     @property
     def rank(self) -> int:
         """0 for the gravest."""
-        return list(Severity).index(self)
+        return _BY_GRAVITY.index(self)
+
+
+_BY_GRAVITY = tuple(Severity)
 
 
 class Fix(msgspec.Struct, frozen=True):

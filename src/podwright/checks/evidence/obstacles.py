@@ -58,13 +58,12 @@ def blame(rejected: Rejected) -> dict[str, Rejected]:
     reachable = _without(meant, _VOLUME_REACH)
     if not reachable:
         return _nearest(meant, _VOLUME_REACH)
-    but_for_volume = {node: reasons for node, reasons in meant.items() if _causes(reasons) <= _VOLUME_REACH}
-    found = _nearest(but_for_volume, _VOLUME_REACH)
+    found = _nearest(_with_only(meant, _VOLUME_REACH), _VOLUME_REACH)
     opened = _without(reachable, _CLOSED)
     but_for_taint = {
         node: reasons
-        for node, reasons in reachable.items()
-        if _causes(reasons) <= _CLOSED and not any("node-role.kubernetes.io/" in str(r.taint) for r in reasons)
+        for node, reasons in _with_only(reachable, _CLOSED).items()
+        if not any("node-role.kubernetes.io/" in str(r.taint) for r in reasons)
     }
     # When only tainted nodes could ever hold the pod, as with GPUs, those are the nodes that it is meant for.
     if not opened or (but_for_taint and all(map(_too_small, opened.values()))):
@@ -82,15 +81,15 @@ def nodes_by_reason(rejected: Rejected) -> list[str]:
     """The table of nodes, one line for each combination of obstacles."""
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for node, reasons in rejected.items():
-        groups[tuple(dict.fromkeys(reason.summary for reason in reasons))].append(node)
+        groups[tuple({reason.summary: None for reason in reasons})].append(node)
     rows = sorted(groups.items(), key=lambda group: (len(group[0]), -len(group[1])))
     lines = [f"{count_of(len(nodes), 'node')} ({some_of(nodes)}): {'; '.join(summaries)}" for summaries, nodes in rows]
     rest = sum(len(nodes) for _, nodes in rows[8:])
     return [*lines[:8], *([f"{count_of(rest, 'more node')} with other combinations"] if rest else [])]
 
 
-def _causes(reasons: Sequence[Reason]) -> set[Cause]:
-    return {reason.cause for reason in reasons}
+def _with_only(rejected: Rejected, causes: set[Cause]) -> Rejected:
+    return _without(rejected, set(Cause) - causes)
 
 
 def _without(rejected: Rejected, causes: set[Cause]) -> Rejected:
@@ -111,10 +110,11 @@ def _nearest(rejected: Rejected, causes: set[Cause]) -> dict[str, Rejected]:
         control_plane = any("node-role.kubernetes.io/" in str(reason.taint) for reason in reasons)
         return len({RULE_OF[reason.cause] for reason in reasons}) + control_plane, control_plane
 
-    fewest = min(map(distance, rejected.values()), default=None)
+    distances = list(map(distance, rejected.values()))
+    fewest = min(distances, default=None)
     found: dict[str, dict[str, list[Reason]]] = defaultdict(lambda: defaultdict(list))
-    for node, reasons in rejected.items():
-        for reason in reasons if distance(reasons) == fewest else ():
+    for (node, reasons), away in zip(rejected.items(), distances, strict=True):
+        for reason in reasons if away == fewest else ():
             if reason.cause in causes:
                 found[RULE_OF[reason.cause]][node].append(reason)
     return {

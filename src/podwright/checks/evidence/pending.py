@@ -141,10 +141,12 @@ def _relief(pod: Pod, context: Context) -> str | None:
 
 def _of_interest(rejected: Rejected, workload: Workload) -> Rejected:
     """A daemon's pod is meant for one node, so that the others reject it is no news."""
+    if workload.kind != "DaemonSet":
+        return rejected
     own = {
         node: reasons for node, reasons in rejected.items() if all(r.cause is not Cause.NODE_AFFINITY for r in reasons)
     }
-    return own if own and workload.kind == "DaemonSet" else rejected
+    return own or rejected
 
 
 def _foreseen(workload: Workload, context: Context) -> Iterator[Stuck]:

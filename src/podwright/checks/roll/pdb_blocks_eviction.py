@@ -34,7 +34,7 @@ def pdb_blocks_eviction(workload: Workload, context: Context) -> Iterator[Proble
     level = error if waiting else warning
     held = f"Pod {waiting[0].name} is on the cordoned node {waiting[0].spec.node_name}." if waiting else None
     for labels in [pod.labels for pod in workload.active_pods] or [workload.labels]:
-        if len(names := [budget.name for budget in budgets if budget.selects(labels)]) > 1:
+        if len(budgets) > 1 and len(names := [budget.name for budget in budgets if budget.selects(labels)]) > 1:
             summary = f"The budgets {some_of(names)} select the same pods, and the eviction API refuses such pods."
             yield level(summary, [held], Fix("Keep one budget for these pods."))
             return

@@ -91,7 +91,7 @@ def _explain(state: State, resource: str, needed: int, free_by_node: Column, row
     return [_shortage(resource, needed, int(free_by_node.item(row)), int(allocatable))]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _shortage(resource: str, needed: int, free: int, allocatable: int) -> Reason:
     """Among thousands of nodes, many are equally full."""
     if resource == "pods":
@@ -99,7 +99,7 @@ def _shortage(resource: str, needed: int, free: int, allocatable: int) -> Reason
         text = f"the node allows {allocatable} pods and has {allocatable - free}"
     else:
         cause, summary = Cause.RESOURCE, f"not enough {resource}"
-        wanted, left, whole = (format_amount(resource, amount) for amount in (needed, max(free, 0), allocatable))
-        has = f"{left} of {whole} free" if allocatable else "none"
+        wanted, left = format_amount(resource, needed), format_amount(resource, max(free, 0))
+        has = f"{left} of {format_amount(resource, allocatable)} free" if allocatable else "none"
         text = f"the pod requests {wanted} {resource}, and the node has {has}"
     return Reason(cause, summary, text, resource=resource, needed=needed, free=free, allocatable=allocatable)

@@ -44,7 +44,7 @@ class Levels:
 
 
 def levels(state: State, shape: PodShape) -> Iterator[Levels]:
-    rules = state.spread.of(shape).hard
+    rules = state.spread.hard(shape)
     labelled = _labelled(state, rules)
     for rule in rules:
         topology = state.nodes.topology(rule.constraint.topology_key)
