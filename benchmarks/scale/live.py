@@ -14,7 +14,7 @@ from benchmarks.scale.running import PODWRIGHT, POLICY, Cost, Service, cost_of, 
 from tests.lab.control_plane import ControlPlane
 
 _FLAGS = ("--policy-config-file", POLICY, "--dry-run", "--bind-address=127.0.0.1")
-_PEER_SECONDS = 900
+_PEER_SECONDS = 600
 _CYCLES, _SETTLED, _CHURN = 100, 10, 50
 
 

@@ -10,13 +10,16 @@ from podwright.checks.catalogue import all_rules
 from podwright.checks.chains import signal_chains
 from podwright.checks.context import Context
 from podwright.checks.gaps import gaps
-from podwright.checks.rule import Problem, Unjudged
+from podwright.checks.rule import Problem, Rule, Unjudged, Verdict
 from podwright.checks.silence import Silence, is_silenced
 from podwright.model.meta import Ref
 from podwright.model.redact import redact
 from podwright.model.snapshot import Snapshot
 from podwright.model.workload import Workload, workloads
 from podwright.results.findings import CheckResult, Finding, Skipped, Source
+
+_BATCH = 32
+_Verdicts = list[tuple[Workload | None, Verdict]]
 
 
 @dataclass(eq=False)
@@ -43,8 +46,8 @@ def check(
     context = Context(snapshot, everything, judged)
     entries: dict[Ref, dict[tuple[str, str | None], _Entry]] = defaultdict(dict)
     skipped = list(gaps(context))
-    for rule in all_rules().values():
-        for workload, verdict in rule.run(context):
+    for rule, verdicts in _verdicts(context):
+        for workload, verdict in verdicts:
             ref = verdict.object or (workload.ref if workload else None)
             if only is not None and ref and ref not in only:
                 continue
@@ -74,6 +77,18 @@ def to_judge(everything: Sequence[Workload], snapshot: Snapshot, only: Collectio
     if only is not None:
         return [workload for workload in everything if workload.ref in only]
     return [w for w in everything if snapshot.coverage.reports_on(w.namespace, stored=w.stored)]
+
+
+def _verdicts(context: Context) -> list[tuple[Rule, _Verdicts]]:
+    found: list[tuple[Rule, _Verdicts]] = [(rule, []) for rule in all_rules().values()]
+    # A few workloads go through all the rules while their pods are still in the processor's cache.
+    for start in range(0, len(context.judged), _BATCH):
+        batch = context.judged[start : start + _BATCH]
+        for rule, verdicts in found:
+            verdicts += [(workload, verdict) for workload in batch for verdict in rule.of_workload(workload, context)]
+    for rule, verdicts in found:
+        verdicts += [(None, verdict) for verdict in rule.of_input(context)]
+    return found
 
 
 def findings_from(problems: Sequence[tuple[str, Problem]], ref: Ref, context: Context) -> list[Finding]:

@@ -92,7 +92,8 @@ class Rule:
     stage: Stage
     page: str
     """Markdown, from the function's docstring. Its first paragraph is the one-line description."""
-    run: Callable[[Context], Iterable[tuple[Workload | None, Verdict]]]
+    of_workload: WorkloadCheck = lambda *_: ()
+    of_input: InputCheck = lambda *_: ()
 
     @property
     def description(self) -> str:
@@ -103,10 +104,7 @@ def rule(rule_id: str, stage: Stage) -> Callable[[WorkloadCheck], Rule]:
     """A rule that judges each workload."""
 
     def define(check: WorkloadCheck) -> Rule:
-        def run(context: Context) -> Iterable[tuple[Workload, Verdict]]:
-            return ((workload, verdict) for workload in context.judged for verdict in check(workload, context))
-
-        return Rule(rule_id, stage, inspect.getdoc(check) or "", run)
+        return Rule(rule_id, stage, inspect.getdoc(check) or "", of_workload=check)
 
     return define
 
@@ -115,6 +113,6 @@ def input_rule(rule_id: str, stage: Stage) -> Callable[[InputCheck], Rule]:
     """A rule that starts from something other than a workload, and names the object of each problem itself."""
 
     def define(check: InputCheck) -> Rule:
-        return Rule(rule_id, stage, inspect.getdoc(check) or "", lambda context: ((None, v) for v in check(context)))
+        return Rule(rule_id, stage, inspect.getdoc(check) or "", of_input=check)
 
     return define

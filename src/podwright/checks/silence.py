@@ -32,6 +32,8 @@ def is_silenced(rule: str, subjects: Sequence[Ref], silences: Sequence[Silence],
             context.snapshot.get(Namespace, "", ref.namespace),
         )
         for holder in filter(None, holders):
-            if {rule, "*"} & set(holder.metadata.annotations.get(ANNOTATION, "").replace(",", " ").split()):
+            if (named := holder.metadata.annotations.get(ANNOTATION)) and {rule, "*"} & {
+                *named.replace(",", " ").split()
+            }:
                 return True
     return False

@@ -113,8 +113,10 @@ class Status(Struct, frozen=True):
         return None
 
     def holds(self, kind: str) -> bool:
-        condition = self.condition(kind)
-        return condition is not None and condition.holds
+        for condition in self.conditions:
+            if condition.type == kind:
+                return condition.status == "True"
+        return False
 
 
 class Object(Struct, frozen=True):

@@ -119,7 +119,7 @@ def _exec_patch(subject: Subject, context: Context) -> Fix | None:
     """Where it was the manifest's own script that ran, `check` may know where the `exec` belongs."""
     if tuple(subject.launch.argv) != subject.container.argv:
         return None
-    for _, found in pid1_swallows_signal.run(context):
+    for found in (each for workload in context.judged for each in pid1_swallows_signal.of_workload(workload, context)):
         if isinstance(found, Problem) and found.container == subject.container and found.fix and found.fix.patch:
             return found.fix
     return None

@@ -38,6 +38,8 @@ def dependencies(workload: Workload, context: Context) -> Iterator[Dependency]:
     """Among ordinary containers only: native sidecars stop last anyway."""
     native = {container.name for container in workload.spec.sidecars}
     containers = [s.container for s in stoppings(workload, context).values() if s.container.name not in native]
+    if len(containers) < 2:
+        return
     route = traffic(workload, context)
     fronts = [c for c in (route.containers if route else ()) if _FRONT_PROXY.search(f"{c.name} {c.image}")]
     for user in containers:

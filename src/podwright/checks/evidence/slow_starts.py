@@ -77,6 +77,8 @@ def _foreseen(
     workload: Workload, context: Context, container: Container, role: ProbeRole, probe: Probe
 ) -> Iterator[SlowStart]:
     window, name = kill_window(probe), container.name
+    if role != "startup" and start_sleep(container) <= window.latest:
+        return
     needs, shown = longest_start(workload, container)
     evidence = [arithmetic(role, probe), shown]
     if not probe.exec and start_sleep(container) > window.latest:
