@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import lru_cache
 from typing import Any, Literal
 
 from podwright.lifecycle.probes import threshold_for
@@ -14,6 +15,7 @@ from podwright.results.patches import escape as escape
 
 Safety = Literal["safe", "review"]
 
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
 _MOST_SAFE_GRACE_RISE = 300
 """Seconds. More than this slows every rollout and drain, and the long wait may be the mistake, not the grace period."""
 
@@ -36,11 +38,17 @@ def kubectl_name(ref: Ref) -> str:
 
 
 def patch_object(target: Ref, summary: str, patch: Patch, safety: Safety = "review") -> Fix:
-    text = json.dumps(patch, separators=(",", ":"))
-    if MASK in redact(text.replace('\\"', '"')):
-        return Fix(summary)  # The patch would have to repeat a credential.
-    command = kubectl(target.namespace, "patch", kubectl_name(target), "--type", "json", "-p", text)
-    return Fix(summary, safety, patch, command, target)
+    argument = _as_argument(_compact_json(patch))
+    if argument is None:
+        return Fix(summary)
+    command = kubectl(target.namespace, "patch", kubectl_name(target))
+    return Fix(summary, safety, patch, f"{command} --type json -p {argument}", target)
+
+
+@lru_cache(maxsize=1024)
+def _as_argument(patch: str) -> str | None:
+    """None if it would have to repeat a credential. Thousands of workloads get the same few patches."""
+    return None if MASK in redact(patch.replace('\\"', '"')) else shlex.quote(patch)
 
 
 def patch_workload(workload: Workload, summary: str, patch: Patch, safety: Safety = "review") -> Fix:

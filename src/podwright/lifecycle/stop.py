@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from podwright.lifecycle.durations import certain_sleep, sleep_seconds
@@ -121,10 +122,15 @@ def _instant(program: str) -> bool:
     return program in CHORES and program not in ("sleep", "wait", "tail", "read", "eval", "source", ".")
 
 
+@lru_cache(maxsize=4096)
+def _is_named(setting: str, name: re.Pattern[str]) -> bool:
+    return bool(name.search(setting)) and not _ABOUT_OTHERS.search(setting)
+
+
 def _timed_settings(container: Container, name: re.Pattern[str]) -> Iterator[Timed]:
     for setting in settings_of(container):
-        seconds = name.search(setting.name) and parse_seconds(setting.value)
-        if not seconds or _ABOUT_OTHERS.search(setting.name):
+        seconds = _is_named(setting.name, name) and parse_seconds(setting.value)
+        if not seconds:
             continue
         if setting.value[-1].isdigit():
             if setting.name.endswith(("-ms", "-millis", "-milliseconds")):

@@ -1,6 +1,7 @@
 """Image references, and what is known of the images behind them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from podwright.model.file_tree import UNKNOWN, FileTree, UniformTree
@@ -17,6 +18,7 @@ class ImageName(NamedTuple):
     digest: str
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def parse(cls, text: str) -> "ImageName":
         """Also reads a status's `imageID`, which may be a bare digest."""
         text = text.rpartition("://")[2]

@@ -139,9 +139,8 @@ def _foreseen(workload: Workload, context: Context) -> Iterator[tuple[Level, str
     with book.trial():
         placed = [p for p in workload.active_pods if p.stored]
         lacking = 0 if workload.stored else (workload.replicas or 0) - len(placed)
-        placed += [
-            added for added, verdict in added_pods(book, workload, context, lacking) if isinstance(verdict, Fits)
-        ]
+        added = added_pods(book, workload, context, lacking) if lacking > 0 else ()
+        placed += [each for each, verdict in added if isinstance(verdict, Fits)]
         if book.feasible(shape := book.shape(pod)).any():
             return
         verdict = book.fit(shape)
