@@ -10,7 +10,7 @@ from typing import NamedTuple
 from benchmarks.scale.cluster import cluster
 from benchmarks.scale.download import download
 from benchmarks.scale.loading import Contents
-from benchmarks.scale.running import PODWRIGHT, POLICY, Cost, Service, cost_of, medians, verdict
+from benchmarks.scale.running import PODWRIGHT, POLICY, Cost, Service, cost_of, medians, verdict, with_cpu
 from tests.lab.control_plane import ControlPlane
 
 _FLAGS = ("--policy-config-file", POLICY, "--dry-run", "--bind-address=127.0.0.1")
@@ -40,8 +40,12 @@ def live(nodes, pods, rounds, peer):
 
 def check(lab, rounds):
     command = partial(cost_of, PODWRIGHT, "check", "-A", env=lab.environment, codes=(0, 1))
-    bare, own = medians(rounds, download=partial(download, lab), check=command).values()
+    measures = {"download": partial(download, lab), "check": command}
+    (bare, bare_cpu), (own, own_cpu) = medians(
+        rounds, **{k: partial(with_cpu, m) for k, m in measures.items()}
+    ).values()
     print(f"  download {bare.seconds:.2f} s; check -A {own}")
+    print(f"  CPU time of the whole machine, the server's included: {bare_cpu:.1f} s and {own_cpu:.1f} s")
     ratio = own.seconds / bare.seconds
     verdict("check -A against the download", f"{ratio:.2f}", "at most 1.5", ratio <= 1.5)
 

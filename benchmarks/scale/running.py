@@ -47,6 +47,17 @@ def cost_of(*argv, env=None, codes=(0,)):
     return Cost(seconds, int(ended.stderr.split()[-1]) / 1024)
 
 
+def with_cpu(measure):
+    """Its result, and the seconds for which the machine's cores were busy meanwhile."""
+
+    def busy():
+        user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+        return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    before = busy()
+    return measure(), busy() - before
+
+
 def medians(rounds, **measures):
     """The measures take turns, so that a slow spell of the machine hits them all."""
     taken = [[measure() for measure in measures.values()] for _ in range(rounds)]
