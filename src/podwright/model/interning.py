@@ -1,6 +1,8 @@
 """Keeps one copy of what many objects repeat. Each function changes an object that nobody else has seen yet."""
 
 import sys
+from collections.abc import Callable
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 from msgspec.structs import force_setattr, replace
@@ -12,6 +14,8 @@ from podwright.model.meta import Labels, Object, Struct
 from podwright.model.nodes import Node
 from podwright.model.pods import PodSpec
 
+# Python 3.12 alone never frees an interned string, so there a descheduler would grow with every rollout.
+interned: Callable[[str], str] = lru_cache(16_384)(str) if sys.version_info[:2] == (3, 12) else sys.intern
 _containers: WeakValueDictionary[int, Container] = WeakValueDictionary()
 _NOTHING: Labels = {}
 _EMPTY_SPEC = PodSpec()
@@ -19,7 +23,7 @@ _EMPTY_SPEC = PodSpec()
 
 def intern_parts(found: Object) -> None:
     meta = found.metadata
-    force_setattr(meta, "namespace", sys.intern(meta.namespace))
+    force_setattr(meta, "namespace", interned(meta.namespace))
     force_setattr(meta, "labels", interned_map(meta.labels))
     force_setattr(meta, "annotations", meta.annotations or _NOTHING)
     for owner in meta.owner_references:
@@ -37,7 +41,7 @@ def intern_parts(found: Object) -> None:
             force_setattr(template.metadata, "labels", meta.labels)
     elif isinstance(found, Node):
         for image in found.status.images:
-            force_setattr(image, "names", tuple(map(sys.intern, image.names)))
+            force_setattr(image, "names", tuple(map(interned, image.names)))
 
 
 def intern_spec(spec: PodSpec) -> None:
@@ -48,7 +52,7 @@ def intern_spec(spec: PodSpec) -> None:
 
 
 def interned_map(pairs: Labels) -> Labels:
-    return {sys.intern(key): sys.intern(value) for key, value in pairs.items()} if pairs else _NOTHING
+    return {interned(key): interned(value) for key, value in pairs.items()} if pairs else _NOTHING
 
 
 def interned_containers(containers: tuple[Container, ...]) -> tuple[Container, ...]:
@@ -57,7 +61,7 @@ def interned_containers(containers: tuple[Container, ...]) -> tuple[Container, .
 
 def _intern_fields(part: Struct, *names: str) -> None:
     for name in names:
-        force_setattr(part, name, sys.intern(getattr(part, name)))
+        force_setattr(part, name, interned(getattr(part, name)))
 
 
 def _interned(container: Container) -> Container:
@@ -67,7 +71,7 @@ def _interned(container: Container) -> Container:
     known = _containers.get(key)
     if known is None or (alike := replace(known, image=image, volume_mounts=mounts)) != container:
         for variable in container.env:
-            force_setattr(variable, "name", sys.intern(variable.name))
+            force_setattr(variable, "name", interned(variable.name))
         _containers[key] = container
         return container
     return known if known.image == image and known.volume_mounts == mounts else alike

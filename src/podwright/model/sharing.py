@@ -5,14 +5,13 @@ saves most of the time and memory, and lets later steps recognise equal parts by
 """
 
 import re
-import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, get_type_hints
 
 from msgspec import Raw, defstruct
 from msgspec.structs import asdict, force_setattr, replace
 
-from podwright.model.interning import interned_containers
+from podwright.model.interning import interned, interned_containers
 from podwright.model.json_codec import json_decoder
 from podwright.model.meta import ObjectMeta, Struct
 from podwright.model.pods import ContainerState, ContainerStatus, Pod, PodSpec, PodStatus
@@ -114,7 +113,7 @@ def _around_node(spec: bytes) -> tuple[bytes, str, bytes]:
     if token := _TOKEN_VOLUME.match(spec, spec.rfind(b'"kube-api-access-')):
         spec = spec.replace(token[0], b'"kube-api-access"')
     if node := _NODE_NAME.match(spec, spec.rfind(_NODE_KEY)):
-        return spec[: node.start()], sys.intern(node[1].decode()), spec[node.end() :]
+        return spec[: node.start()], interned(node[1].decode()), spec[node.end() :]
     return spec, "", b""
 
 
@@ -140,8 +139,8 @@ def _share_status(own: PodStatus, other: PodStatus) -> None:
         if condition.last_transition_time == earlier:
             force_setattr(condition, "last_transition_time", earlier)
         earlier = condition.last_transition_time
-        force_setattr(condition, "type", sys.intern(condition.type))
-        force_setattr(condition, "status", sys.intern(condition.status))
+        force_setattr(condition, "type", interned(condition.type))
+        force_setattr(condition, "status", interned(condition.status))
     for container, like in zip(own.container_statuses, other.container_statuses, strict=False):
         _share_container(container, like)
 
