@@ -126,9 +126,18 @@ def test_with_only_the_first_page_of_pods_each_command_stops_with_one_message_an
 
 def test_without_a_watch_that_works_nothing_is_moved(day):
     for name, message, ending in day.under_lasting_faults(
-        (*WATCHERS, "check --watch"), WATCH, but=["5xx", "cut", "stall"]
+        (*WATCHERS, "check --watch"), WATCH, but=["5xx", "cut", "stall", "trickle"]
     ):
         assert_one_message(name, ending, message)
+
+
+def test_a_watch_that_opens_and_tells_nothing_gives_way_to_new_lists_and_the_moves_stay_safe(day):
+    """Until its time is up it looks just like a quiet one, so the command rightly acts on the list that it has."""
+    with day.start("rebalance --apply", always(WATCH, trickle), 1.9) as run:
+        ending = run.end()
+    assert ending.code == 0 and ending.injected > 1, ending
+    assert (day.stage.placement("web"), day.stage.placement("solo")) == ({"b": 2}, {"b": 1})
+    assert (day.stage.fewest_ready["web"], day.stage.fewest_ready["solo"]) == (2, 1)
 
 
 def test_passing_faults_change_no_answer(day):
