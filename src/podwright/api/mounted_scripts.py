@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from podwright.checks.engine import to_judge
 from podwright.cluster.access import Target
 from podwright.cluster.api import Api
 from podwright.cluster.config_texts import read_config_texts
@@ -20,9 +21,8 @@ _MOST_CONFIG_MAPS = 200
 
 def with_mounted_scripts(reading: Reading, target: Target, only: Collection[Ref] | None = None) -> Reading:
     """For the workloads in the Snapshot's scope, or `only` those. What can't be read is skipped."""
-    snapshot, scope = reading.snapshot, reading.snapshot.coverage.namespace
-    judged = [w for w in workloads(snapshot) if (w.ref in only if only is not None else scope in ("", w.namespace))]
-    wanted = _wanted(snapshot, judged, ())
+    snapshot = reading.snapshot
+    wanted = _wanted(snapshot, to_judge(workloads(snapshot), snapshot, only), ())
     if not wanted:
         return reading
     asked: set[Ref] = set()

@@ -32,8 +32,7 @@ def is_silenced(rule: str, subjects: Sequence[Ref], silences: Sequence[Silence],
             context.snapshot.get(Namespace, "", ref.namespace),
         )
         for holder in filter(None, holders):
-            if (named := holder.metadata.annotations.get(ANNOTATION)) and {rule, "*"} & {
-                *named.replace(",", " ").split()
-            }:
+            named = holder.metadata.annotations.get(ANNOTATION)
+            if named and {rule, "*"} & set(named.replace(",", " ").split()):
                 return True
     return False

@@ -64,9 +64,8 @@ class _Commands(click.Group):
         except PodwrightError as error:
             complain(str(error))
             ctx.exit(EXIT_FAILED)
-        except (
-            click.ClickException
-        ) as error:  # It may quote a word that a shell's glob or a hook took from a file's name.
+        except click.ClickException as error:
+            # It may quote a word that a shell's glob or a hook took from a file's name.
             error.message = plain(error.message)  # type: ignore[misc]
             raise
         except KeyboardInterrupt:

@@ -3,16 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from datetime import timedelta
 from itertools import chain
-from typing import Self
 
 from podwright.cluster.api import Api
 from podwright.cluster.feed import Feed
-from podwright.cluster.reader import git_version
+from podwright.cluster.following import Following
 from podwright.model.coverage import Coverage
 from podwright.model.errors import PodwrightError
-from podwright.model.meta import Object, Version
+from podwright.model.meta import Object
 from podwright.model.nodes import Node
 from podwright.model.pods import Pod
 from podwright.model.snapshot import Snapshot
@@ -24,7 +22,7 @@ class StaleError(PodwrightError):
     """The cluster's present state is not known, so nothing may be decided."""
 
 
-class Cache:
+class Cache(Following):
     """Follows `kinds`, and always pods and nodes, while its `with` block lasts. For one reading thread.
 
     A kind that is denied cluster-wide is followed in `namespace`, if one is given.
@@ -33,25 +31,12 @@ class Cache:
     def __init__(
         self, api: Api, kinds: Iterable[type[Object]] = (), *, namespace: str = "", warn: Callable[[str], None]
     ) -> None:
-        self._api = api
         self._changed = threading.Condition()
         followed: list[type[Object]] = [Pod, Node, *kinds]
-        self._feeds = [Feed(api, kind, namespace, self._changed, warn) for kind in dict.fromkeys(followed)]
+        super().__init__(api, [Feed(api, kind, namespace, self._changed, warn) for kind in dict.fromkeys(followed)])
         self._seen = -1
         self._latest: Snapshot | None = None
         self._latest_at = 0.0
-
-    def __enter__(self) -> Self:
-        # Alone and first, so that a wrong address or credential fails at once.
-        self._version = Version.parse(git_version(self._api))
-        self._epoch = (self._api.server_time, time.monotonic())
-        for feed in self._feeds:
-            threading.Thread(target=feed.run, name=f"watch {feed.kind.plural}", daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for feed in self._feeds:
-            feed.close()
 
     @property
     def down(self) -> str:
@@ -92,8 +77,5 @@ class Cache:
     def _build(self) -> Snapshot:
         listed = {feed.kind.__name__: feed.scope for feed in self._feeds if feed.scope and not feed.unreadable}
         denied = {feed.kind.__name__: feed.denied for feed in self._feeds if feed.denied}
-        server_time, then = self._epoch
-        # The server's latest answer corrects our clock where that has stood still, as on a suspended machine.
-        now = max(server_time + timedelta(seconds=int(time.monotonic() - then)), self._api.server_time)
         objects = chain.from_iterable(feed.objects.values() for feed in self._feeds)
-        return Snapshot(objects, coverage=Coverage(listed, denied), now=now, version=self._version)
+        return Snapshot(objects, coverage=Coverage(listed, denied), now=self._now, version=self._version)

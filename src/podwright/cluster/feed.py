@@ -87,6 +87,9 @@ class Feed:
             return False
         return not self.down
 
+    def start(self) -> None:
+        threading.Thread(target=self.run, name=f"watch {self.kind.plural}", daemon=True).start()
+
     def close(self) -> None:
         self._closed.set()
         self._wanted.set()

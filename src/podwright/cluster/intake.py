@@ -28,15 +28,12 @@ class Unreadable(NamedTuple):
 
 
 class Intake:
-    """For one kind in one API version, and one thread. Without `masked`, what it gives must never be shown."""
+    """For one kind in one API version, and one thread."""
 
-    def __init__(
-        self, kind: type[Object], api: str, *, keep_text: bool, keep_data: bool = False, masked: bool = True
-    ) -> None:
+    def __init__(self, kind: type[Object], api: str, *, keep_text: bool, keep_data: bool = False) -> None:
         self._kind, self._api, self._keep_text, self._keep_data = kind, api, keep_text, keep_data
-        self._masked = masked
         self._by_text = keep_text or kind in (Secret, ConfigMap)
-        self._decoder = Decoder(pods=PodDecoder(_masked_spec if masked and not keep_text else None, remembered=_SPECS))
+        self._decoder = Decoder(pods=PodDecoder(None if keep_text else _masked_spec, remembered=_SPECS))
 
     def take(self, raw: bytes | msgspec.Raw) -> Item | Unreadable:
         try:
@@ -44,7 +41,7 @@ class Intake:
                 # Masking the text costs several times what decoding does, and the model seldom holds a credential.
                 found = self._decoder.from_json(self._kind, raw)
                 force_setattr(found, "api_version", self._api)
-                if not self._masked or _is_safe(found):
+                if _is_safe(found):
                     return Item(found, b"")
             return self._from_masked_text(raw)
         except InvalidObjectError as error:

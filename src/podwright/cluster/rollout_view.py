@@ -4,19 +4,17 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from datetime import timedelta
-from typing import Self
 
 from podwright.cluster.api import Api
 from podwright.cluster.cache import StaleError
+from podwright.cluster.following import Following
 from podwright.cluster.logs import fetch_logs, wanted_logs
 from podwright.cluster.namespace_feed import NamespaceFeed
-from podwright.cluster.reader import git_version
 from podwright.model.controllers import Controller, Deployment, ReplicaSet
 from podwright.model.errors import PodwrightError
 from podwright.model.events import Event
 from podwright.model.kinds import KINDS
-from podwright.model.meta import Object, Ref, Version
+from podwright.model.meta import Object, Ref
 from podwright.model.pods import Pod
 from podwright.model.snapshot import LogKey, Snapshot
 
@@ -25,29 +23,18 @@ _LOG_SECONDS = 5
 _MOST_LOGS = 8
 
 
-class RolloutView:
+class RolloutView(Following):
     """Unlike a Cache, it reads nothing outside the namespace, so its cost doesn't grow with the cluster."""
 
     def __init__(self, api: Api, refs: Sequence[Ref], warn: Callable[[str], None]) -> None:
-        self._api, self._refs, self._warn, self._changed = api, refs, warn, threading.Condition()
+        self._refs, self._warn, self._changed = refs, warn, threading.Condition()
         self._owners = list(dict.fromkeys(KINDS[ref.kind] for ref in refs))
         kinds: list[type[Object]] = [*self._owners, Pod, Event, *([ReplicaSet] if Deployment in self._owners else [])]
-        self._feeds = [NamespaceFeed(api, kind, refs[0].namespace, self._changed, lambda _: None) for kind in kinds]
+        feeds = [NamespaceFeed(api, kind, refs[0].namespace, self._changed, lambda _: None) for kind in kinds]
+        super().__init__(api, feeds)
         self._warned: set[type[Object]] = set()
         self._logs: dict[LogKey, str] = {}
         self._logs_at = -math.inf
-
-    def __enter__(self) -> Self:
-        # Alone and first, so that a wrong address or credential fails at once.
-        self._version = Version.parse(git_version(self._api))
-        self._epoch = (self._api.server_time, time.monotonic())
-        for feed in self._feeds:
-            threading.Thread(target=feed.run, name=f"watch {feed.kind.plural}", daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for feed in self._feeds:
-            feed.close()
 
     def snapshot(self) -> Snapshot | None:
         """Every kind whole and current; None while one is being listed, and StaleError while that fails."""
@@ -64,8 +51,7 @@ class RolloutView:
             or found.metadata.deletion_timestamp
             or any(selector.matches(found.labels) for selector in selectors)
         ]
-        server_time, then = self._epoch
-        now = max(server_time + timedelta(seconds=int(time.monotonic() - then)), self._api.server_time)
+        now = self._now
         self._renew_logs(Snapshot(kept, now=now))
         return Snapshot(kept, now=now, version=self._version, logs=self._logs)
 

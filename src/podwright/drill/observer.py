@@ -49,7 +49,7 @@ class Observer:
 
     def __enter__(self) -> Self:
         for feed in self._feeds:
-            threading.Thread(target=feed.run, name=f"watch {feed.kind.plural}", daemon=True).start()
+            feed.start()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -19,7 +19,7 @@ from podwright.images.oci import (
     is_digest,
     read_document,
 )
-from podwright.model.errors import InputError
+from podwright.model.errors import InputError, cause_of
 from podwright.model.file_tree import absolute
 from podwright.model.images import Image, ImageName
 from podwright.model.words import some_of
@@ -63,7 +63,7 @@ class Archive:
         except ImageError as error:
             raise InputError(str(self._path), None, str(error)) from None
         except OSError as error:
-            raise InputError(str(error.filename or self._path), None, (error.strerror or str(error)).lower()) from None
+            raise InputError(str(error.filename or self._path), None, cause_of(error)) from None
 
 
 def _parts_of(parts: _Parts, reference: str, architectures: Sequence[str]) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from podwright.images.built_tree import BuiltTree, Copy, Opaque, Step, Written, changing_commands
 from podwright.images.context_folder import ContextFolder
 from podwright.images.dockerfile import MAX_BYTES, UNSURE, Dockerfile, Instruction, expand, parse_dockerfile
-from podwright.model.errors import InputError
+from podwright.model.errors import InputError, cause_of
 from podwright.model.file_tree import ABSENT, UNKNOWN, Entry, FileTree, UniformTree, absolute, matching, resolve
 from podwright.model.images import DEFAULT_PATH, Image, Place
 
@@ -37,7 +37,7 @@ def read_dockerfile(path: Path) -> Dockerfile:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(str(path), None, (error.strerror or str(error)).lower()) from None
+        raise InputError(str(path), None, cause_of(error)) from None
     if len(content) > MAX_BYTES:
         raise InputError(str(path), None, f"is larger than {MAX_BYTES // 1024**2} MiB, the limit for a Dockerfile")
     return parse_dockerfile(str(path), content.decode(errors="replace"))

@@ -13,7 +13,7 @@ from podwright.images.build import Recipe, build, read_dockerfile
 from podwright.images.build_files import BuildFiles
 from podwright.images.layers import ImageError
 from podwright.images.links import Use, evident_links
-from podwright.model.errors import InputError
+from podwright.model.errors import InputError, cause_of
 from podwright.model.images import Image, ImageName, Images, Published
 from podwright.model.nodes import Node
 from podwright.model.official_images import base_image
@@ -198,7 +198,7 @@ def source_at(written: str) -> Recipe | Path:
         with path.open("rb") as file_object:
             head = file_object.read(512)
     except OSError as error:
-        raise InputError(name, None, (error.strerror or str(error)).lower()) from None
+        raise InputError(name, None, cause_of(error)) from None
     is_archive = b"\0" in head or head.startswith((b"\x1f\x8b", b"\x28\xb5")) or path.suffix in (".tar", ".tgz", ".gz")
     return path if is_archive else Recipe(path, None, target)
 

@@ -25,6 +25,7 @@ from podwright.model.pods import Pod
 from podwright.model.snapshot import Origin
 from podwright.model.words import count_of
 from podwright.results.findings import Skipped
+from podwright.results.patches import escape
 
 
 class FileObjects:
@@ -93,7 +94,7 @@ class FileObjects:
             path = error.path if isinstance(error, InvalidObjectError) else []
             cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             subject = f"{document.kind}, as rendered from {self.file}" if traced else document.kind
-            line = origin.line("".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path))
+            line = origin.line("".join(f"/{escape(str(step))}" for step in path))
             if not traced and isinstance(document.body, Mapping) and is_template(value_at(document.body, path)):
                 self._report(TemplateError(self.file, line))
             else:

@@ -22,7 +22,7 @@ from podwright.manifests.limits import (
     LimitError,
     NoObjectError,
 )
-from podwright.model.errors import InputError
+from podwright.model.errors import InputError, cause_of
 
 STDIN = "-"
 OUT_OF_MEMORY = "too large for the memory that this process may use"
@@ -33,10 +33,6 @@ _NOT_TEXT = "not YAML or JSON text: it holds binary data"
 
 def display_name(path: str) -> str:
     return "<stdin>" if path == STDIN else path
-
-
-def cause_of(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()
 
 
 def read_small(path: str) -> bytes:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from podwright.manifests.cluster_info import is_log_file
-from podwright.manifests.files import STDIN, cause_of
-from podwright.model.errors import InputError
+from podwright.manifests.files import STDIN
+from podwright.model.errors import InputError, cause_of
 
 CHART_FILE = "Chart.yaml"
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")

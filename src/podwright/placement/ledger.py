@@ -104,10 +104,7 @@ class Ledger:
     def open_to(self, shape: PodShape) -> Mask:
         """The nodes that pass the filters which look at no other node. Only a pod's leaving a node can add that one."""
         state = self._state(shape)
-        barred = np.zeros(self._nodes.size, np.bool_)
-        for rejection in _rejections([plugin for plugin in filters(state, shape) if plugin.kubelet], state, shape):
-            barred |= rejection.nodes
-        return ~barred
+        return self._passing(_rejections([plugin for plugin in filters(state, shape) if plugin.kubelet], state, shape))
 
     def is_closed_to(self, shape: PodShape, row: int) -> bool:
         """Whether `open_to` leaves that node out. Mostly its CPU or memory says so at a glance."""
@@ -232,16 +229,18 @@ class Ledger:
         return self._states.get(shape.spec.scheduler_name or "default-scheduler") or next(iter(self._states.values()))
 
     def _usable(self, state: State, shape: PodShape, *, eventually: bool = False) -> Mask:
-        plugins = filters(state, shape)
-        barred = np.zeros(self._nodes.size, np.bool_)
-        for rejection in _rejections(plugins, state, shape):
-            if not (eventually and rejection.lifts):
-                barred |= rejection.nodes
-        usable = ~barred
+        usable = self._passing(_rejections(filters(state, shape), state, shape), eventually=eventually)
         for rejection in self._rejections_by_nominees(state, shape, usable):
             if not (eventually and rejection.lifts):
                 usable &= ~rejection.nodes
         return usable
+
+    def _passing(self, rejections: Iterator[Rejection], *, eventually: bool = False) -> Mask:
+        barred = np.zeros(self._nodes.size, np.bool_)
+        for rejection in rejections:
+            if not (eventually and rejection.lifts):
+                barred |= rejection.nodes
+        return ~barred
 
     def _rejections_by_nominees(self, state: State, shape: PodShape, among: Mask) -> Iterator[Rejection]:
         """A node must also pass with the pods nominated for it in place, though not those nominated for other nodes."""

@@ -156,10 +156,10 @@ def _in_trouble(pod: Pod, status: ContainerStatus, context: Context) -> bool:
         return state.running is not None
     if ended and (ended.reason == "OOMKilled" or (context.snapshot.age(ended.finished_at) or 0) <= RECENT):
         return True
-    events = context.snapshot.events_about(pod) if context.events("Unhealthy", pod.metadata.namespace) else ()
-    return bool(events) and any(
-        e.reason == "Unhealthy" and e.container == status.name and context.is_recent(e) for e in events
-    )
+    if not context.events("Unhealthy", pod.metadata.namespace):
+        return False
+    events = context.snapshot.events_about(pod)
+    return any(e.reason == "Unhealthy" and e.container == status.name and context.is_recent(e) for e in events)
 
 
 def _way(status: ContainerStatus) -> str:

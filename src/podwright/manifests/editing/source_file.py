@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podwright.manifests.files import STDIN, display_name
-from podwright.model.errors import InputError
+from podwright.model.errors import InputError, cause_of
 from podwright.results.patches import UnfixableError
 
 CHANGED = "it has changed since it was read"
@@ -53,7 +53,7 @@ class SourceFile:
             encoding = _MARKS.get(mark) or json.detect_encoding(data)
             return cls(name, path, data, mark, encoding, data[len(mark) :].decode(encoding, "surrogateescape"))
         except OSError as error:
-            raise UnfixableError(f"{name} can't be read again: {_cause(error)}.") from None
+            raise UnfixableError(f"{name} can't be read again: {cause_of(error)}.") from None
         except UnicodeError:
             raise UnfixableError(f"{name} holds bytes that are not Unicode text.") from None
 
@@ -82,7 +82,7 @@ def replace_all(texts: Mapping[SourceFile, str]) -> None:
             done.append(file.name)
     except OSError as error:
         outcome = f"these were written: {', '.join(done)}" if done else "no file was written"
-        raise InputError(file.name, None, f"can't be replaced ({_cause(error)}); {outcome}") from None
+        raise InputError(file.name, None, f"can't be replaced ({cause_of(error)}); {outcome}") from None
     finally:
         for path in staged.values():
             path.unlink(missing_ok=True)
@@ -98,7 +98,3 @@ def _fill(handle: int, path: Path, file: SourceFile, text: str) -> None:
         os.chown(path, old.st_uid, old.st_gid)
     shutil.copystat(file.path, path)
     os.utime(path)
-
-
-def _cause(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()

@@ -11,9 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from podwright.manifests.files import cause_of
 from podwright.manifests.limits import MAX_RENDER_SECONDS, MAX_RENDERED_BYTES, MIB, LimitError
-from podwright.model.errors import InputError
+from podwright.model.errors import InputError, cause_of
 from podwright.model.redact import redact
 
 # Rendering needs no cluster, and git must not ask for a password that nobody is there to type.
