@@ -9,9 +9,10 @@ from msgspec import structs
 
 from podwright.app.images import ImageLookup, ImageSources
 from podwright.app.naming import refs_labelled, refs_named
-from podwright.app.repository.tracked import without_patch_commands
+from podwright.app.repository.tracked import has_source_file
 from podwright.app.session import Session
 from podwright.checks.engine import check
+from podwright.checks.fixes import fixed_in_files
 from podwright.checks.silence import Silence
 from podwright.checks.verdicts import WorkloadJudge, judge_all
 from podwright.manifests.reader import Reading
@@ -123,10 +124,10 @@ class Checker:
         request, only = self.request, self.only(reading.snapshot)
 
         def judge(snapshot: Snapshot, *, rendered: bool = False, **scope: Any) -> CheckResult:
-            found = check(
-                snapshot, silences=request.silences, chains=request.chains, on_workloads=on_workloads, **scope
-            )
-            return without_patch_commands(found, snapshot, rendered=rendered)
+            with fixed_in_files(has_source_file(snapshot, rendered=rendered)):
+                return check(
+                    snapshot, silences=request.silences, chains=request.chains, on_workloads=on_workloads, **scope
+                )
 
         if reading.repository:
             from podwright.app.repository.judging import judge_units

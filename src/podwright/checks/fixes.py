@@ -1,6 +1,9 @@
 """Builds fixes: JSON Patches that fit the object as it was read, and the commands that apply them."""
 
+import contextlib
 import json
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -23,6 +26,17 @@ Safety = Literal["safe", "review"]
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
 _MOST_SAFE_GRACE_RISE = 300
 """Seconds. More than this slows every rollout and drain, and the long wait may be the mistake, not the grace period."""
+_is_fixed_in_file: ContextVar[Callable[[Ref], bool]] = ContextVar("is_fixed_in_file", default=lambda _: False)
+
+
+@contextlib.contextmanager
+def fixed_in_files(is_fixed_in_file: Callable[[Ref], bool]) -> Iterator[None]:
+    """The fixes that this thread makes meanwhile for those objects have a patch, but no command that applies it."""
+    token = _is_fixed_in_file.set(is_fixed_in_file)
+    try:
+        yield
+    finally:
+        _is_fixed_in_file.reset(token)
 
 
 def put(path: str, value: Any) -> Patch:
@@ -38,10 +52,23 @@ def patch_object(target: Ref, summary: str, patch: Patch, safety: Safety = "revi
     text = _compact_json(patch)
     if MASK in text:  # It was made from a snapshot, and would write the mask.
         return Fix(summary)
-    if _repeats_credential(text) or _annotates_with_masked_path(patch):
+    if not _is_printable(patch, text):
         return Fix(summary, safety, target=target, unprinted=UnprintedPatch(patch))
-    command = kubectl(target.namespace, "patch", kubectl_name(target), flags=["--type", "json", "-p", text])
-    return Fix(summary, safety, patch, command, target)
+    return Fix(summary, safety, patch, None if _is_fixed_in_file.get()(target) else _command(target, text), target)
+
+
+def patch_command(target: Ref, patch: Patch) -> str | None:
+    """For a change that only a person should make, and never `--fix`."""
+    text = _compact_json(patch)
+    return _command(target, text) if _is_printable(patch, text) else None
+
+
+def _command(target: Ref, text: str) -> str | None:
+    return kubectl(target.namespace, "patch", kubectl_name(target), flags=["--type", "json", "-p", text])
+
+
+def _is_printable(patch: Patch, text: str) -> bool:
+    return MASK not in text and not _repeats_credential(text) and not _annotates_with_masked_path(patch)
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 from podwright.checks.context import Context
 from podwright.checks.evidence.calls import CALL_KINDS, effects_of
 from podwright.checks.evidence.dependencies.complaints import Complaint, complaints
-from podwright.checks.fixes import kubectl, patch_object, patch_spec, put
+from podwright.checks.fixes import kubectl, patch_command, patch_spec, put
 from podwright.checks.rule import Problem, Stage, error, rule, warning
 from podwright.model.logs.messages import CallError
 from podwright.model.objects.rbac import ClusterRoleBinding, RoleBinding
@@ -115,7 +115,7 @@ def _why(denial: _Denial, complaint: Complaint, context: Context) -> tuple[str |
 
 def _rebind(binding: RoleBinding, summary: str, patch: Patch) -> Fix:
     """Only a command: a pod writes its own log, so `--fix` must not give it access on the strength of that."""
-    return Fix(summary, command=patch_object(binding.ref, summary, patch).command)
+    return Fix(summary, command=patch_command(binding.ref, patch))
 
 
 def _grant(denial: _Denial) -> Fix:

@@ -10,7 +10,7 @@ from podwright.checks.evidence.calls import down_backends
 from podwright.checks.evidence.creation import creation_refusal
 from podwright.checks.evidence.outage import OUTAGE_KINDS
 from podwright.checks.evidence.quotes import clip
-from podwright.checks.fixes import kubectl, kubectl_name, patch_object, put
+from podwright.checks.fixes import kubectl, kubectl_name, patch_command, put
 from podwright.checks.health.objects import other_health
 from podwright.checks.rule import NOT_READY, Problem, Stage, error, input_rule, warning
 from podwright.model.objects.generic import GenericObject
@@ -154,7 +154,7 @@ def _fix(outage: _Outage, registered: _Registered | None, own: list[Ref]) -> Fix
     if outage.state == _GONE[0]:
         return Fix(outage.remedy, command=kubectl("", "describe", kubectl_name(ref)))
     # No patch for --fix: it would turn an admission control off.
-    command = patch_object(ref, "", put(f"/webhooks/{registered.position}/failurePolicy", "Ignore")).command
+    command = patch_command(ref, put(f"/webhooks/{registered.position}/failurePolicy", "Ignore"))
     if own:
         return Fix("Let its pods in, then exclude its namespace and set failurePolicy back to Fail:", command=command)
     return Fix(f"{outage.remedy} If that can't be done soon, this lets objects in unchecked:", command=command)
