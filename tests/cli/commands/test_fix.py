@@ -104,6 +104,7 @@ FORMS = {
     "big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "a byte of Windows-1252": lambda text: text.encode().replace(b"spec:\n      c", b"spec: # caf\xe9\n      c"),
     "two files joined, each with a BOM": lambda text: ("\ufeff" + text.replace("---", "\ufeff---")).encode(),
+    "a BOM after ---": lambda text: text.replace("---\n", "---\n\ufeff").encode(),
     "more documents": lambda text: f"---\n# empty\n---\n{text}...\n{SECRET}".encode(),
 }
 
@@ -124,6 +125,8 @@ def test_fix_adds_its_lines_and_keeps_every_other_byte_and_a_second_run_changes_
     [
         lambda objects: json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}, indent=4),
         lambda objects: "".join(json.dumps(found, separators=(",", ":")) for found in objects),
+        lambda objects: "".join("\ufeff" + json.dumps(found, separators=(",", ":")) for found in objects),
+        lambda objects: "".join(f"\ufeff{json.dumps(found, indent=2)}\n" for found in objects),
         lambda objects: yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": objects}, sort_keys=False),
     ],
 )

@@ -11,23 +11,24 @@ import yaml
 from podwright.manifests.editing.spans import Placed, YamlNode, json_spans, placed, yaml_spans
 from podwright.manifests.editing.splice import splice
 from podwright.manifests.editing.text import Edit, comments, spliced
+from podwright.manifests.parsing.byte_order import unmarked_json, unmarked_yaml
 from podwright.manifests.parsing.yaml_tree import load_documents
 from podwright.model.errors import InputError
 from podwright.results.patches import UnfixableError, same
 
-_BLANKS = re.compile(r"[\s\ufeff]*")
+_BLANKS = re.compile(r"\s*")
 
 
 class Layout:
     def __init__(self, text: str) -> None:
         """Raises InputError."""
         self.text = text
-        values = _json_values(text)
+        values = _json_values(unmarked_json(text))
         self.is_json = values is not None
         if values is None:
             values = list(load_documents("the text", text.encode(errors="surrogateescape")))
         try:
-            self.nodes = json_spans(text) if self.is_json else yaml_spans(text)
+            self.nodes = json_spans(unmarked_json(text)) if self.is_json else yaml_spans(unmarked_yaml(text))
             # The reader passes over some empty documents, in which there is nothing to edit anyway.
             self.roots = [node for node in self.nodes if node.kind != "scalar"]
             trees = [value for value in values if isinstance(value, dict | list)]

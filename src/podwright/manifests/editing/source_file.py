@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from podwright.atomic_write import AtomicFile
-from podwright.manifests.parsing.files import STDIN, display_name, encoding_of
+from podwright.manifests.parsing.byte_order import encoding_of
+from podwright.manifests.parsing.files import STDIN, display_name
 from podwright.model.errors import InputError, cause_of
 from podwright.results.patches import UnfixableError
 

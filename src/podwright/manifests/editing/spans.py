@@ -14,7 +14,7 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PROPERTIES = re.compile(r"(?:(?:!<[^>]*>|[&!][^\s,\[\]{}]*)(?:\s+(?:#[^\n]*)?)*)*")
 _GAP = re.compile(r"(?:\s|#[^\n]*)*")
 _KEEPS_BLANK_LINES = re.compile(r"[|>]\d?\+")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|[\[\]{}]|[^\s\ufeff,:\[\]{}"]+')
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}"]+')
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -114,8 +114,7 @@ def skip_gap(text: str, position: int) -> int:
 
 def yaml_spans(text: str) -> list[YamlNode]:
     """Each document of text that is known to be valid."""
-    # kubectl lets a stray byte pass, and the BOM of a file that was appended. Their stand-ins keep every position.
-    readable = _STRAY_BYTE.sub("\ufffd", text).replace("\n\ufeff", "\n\n")
+    readable = _STRAY_BYTE.sub("\ufffd", text)  # kubectl lets one pass. Its stand-in keeps every position.
     return list(_YamlSpans(readable).documents())
 
 

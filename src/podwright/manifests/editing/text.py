@@ -51,7 +51,7 @@ def margin(text: str, position: int) -> str:
 
 def begins_line(text: str, position: int) -> bool:
     """Looks no further back than it must, since all of a JSON file may be one line."""
-    while position and text[position - 1] in " \t\ufeff":
+    while position and text[position - 1] in " \t":
         position -= 1
     return not position or text[position - 1] == "\n"
 

@@ -1,12 +1,12 @@
 """Splits a file's text into objects, unwrapping lists."""
 
-import codecs
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import msgspec
 
+from podwright.manifests.parsing.byte_order import OPTIONAL_MARK, mark_length
 from podwright.manifests.parsing.json_lines import lines_before
 from podwright.manifests.parsing.limits import MAX_ERRORS_PER_FILE, MIB
 from podwright.manifests.parsing.mistakes import syntax_error
@@ -23,7 +23,7 @@ Report = Callable[[InputError | Skipped], None]
 
 _JSON_START = regex(rb"\s*[{\[]")
 _BYTE = regex(r" \(byte (\d+)\)")
-_NEXT_JSON_DOCUMENT = regex(rb'\n(?<![,\[]\n)(?<![,\[]\r\n)(?:\xef\xbb\xbf)?(\{)(?:"|\r?\n[ \t])')
+_NEXT_JSON_DOCUMENT = regex(rb'\n(?<![,\[]\n)(?<![,\[]\r\n)%b(\{)(?:"|\r?\n[ \t])' % OPTIONAL_MARK)
 LARGEST_FLOW_YAML = 16 * MIB
 """Beyond this, text that looks like JSON is a damaged dump, which would take minutes to fail as YAML."""
 
@@ -150,7 +150,7 @@ def _json_spans(file: str, data: bytes, start: int, errors: list[InputError]) ->
             errors.append(json_error(file, data, range(start, end), line, error))
         else:
             yield start, end, envelope
-        start = end + 3 if data.startswith(codecs.BOM_UTF8, end) else end
+        start = end + mark_length(data, end)
 
 
 def end_of_value(data: bytes, start: int) -> int:

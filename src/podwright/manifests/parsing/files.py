@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import json
 import os
 import stat
 import sys
@@ -13,6 +12,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
+from podwright.manifests.parsing.byte_order import encoding_of
 from podwright.manifests.parsing.confinement import require_readable
 from podwright.manifests.parsing.limits import (
     MAX_BYTES_BEFORE_OBJECT,
@@ -115,15 +115,6 @@ def _unpacked(name: str, stream: BinaryIO) -> Iterator[bytes]:
             if size > max(FREELY_UNPACKED, packed.count * MAX_GZIP_RATIO):
                 raise LimitError(name, None, f"unpacks to more than {MAX_GZIP_RATIO} times its size, the limit")
             yield chunk
-
-
-def encoding_of(head: bytes) -> tuple[bytes, str]:
-    """The byte order mark that a file begins with, if any, and the codec for what follows it."""
-    encoding: str = json.detect_encoding(head)
-    mark = head[: len("".encode(encoding))]  # A codec that reads a mark also writes one.
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if mark.startswith(codecs.BOM_LE) else "-be"
-    return mark, encoding.removesuffix("-sig")
 
 
 def _as_utf8(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -1,9 +1,9 @@
 """What usually lies behind text that doesn't parse."""
 
-import codecs
 import re
 from collections.abc import Iterable
 
+from podwright.manifests.parsing.byte_order import mark_length
 from podwright.model.decoding.text_mistakes import COMMENT, foreign_line, layout_mistake
 from podwright.model.errors import InputError
 from podwright.model.patterns import regex
@@ -43,7 +43,7 @@ def syntax_error(file: str, text: bytes, first_line: int, line: int, cause: str)
     if cause.startswith("not valid YAML"):
         if mistake := layout_mistake([words[:_LONGEST_PROMPT].decode(errors="replace") for words in lines[-10:]]):
             return InputError(file, line - mistake[0], mistake[1])
-        if lines[-1].startswith(codecs.BOM_UTF8):
+        if mark_length(lines[-1]):
             cause = "a byte order mark begins the line, as when files are joined; put --- between them"
         elif "<document start>" in cause and any(words.rstrip() == b"..." for words in lines):
             cause = "a document after ... needs --- above it; kubectl would pass over it"

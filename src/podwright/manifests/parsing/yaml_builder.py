@@ -1,13 +1,13 @@
 """Builds plain values from libyaml's events, and remembers the line of each."""
 
 import base64
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
 
+from podwright.manifests.parsing.byte_order import mark_length
 from podwright.manifests.parsing.limits import (
     CHARACTERS_PER_VALUE,
     MAX_DEPTH,
@@ -51,7 +51,7 @@ class TreeBuilder:
             return
         if not text.isascii():
             # kubectl too lets a stray byte pass, such as a comment's accent in Windows-1252.
-            text = text.removeprefix(codecs.BOM_UTF8).decode(errors="replace").encode()
+            text = text[mark_length(text) :].decode(errors="replace").encode()
         self._text, self._first_line = text, first_line
         if b"..." in text and not _CONTENT.search(text):
             return  # The --- that began this empty document has been cut off.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from podwright.manifests.parsing.byte_order import OPTIONAL_MARK
 from podwright.manifests.parsing.limits import (
     MAX_ALIASED_VALUES,
     LimitError,
@@ -13,7 +14,7 @@ from podwright.manifests.parsing.tree import Mapping, Repeat
 from podwright.model.errors import InputError
 from podwright.model.patterns import regex
 
-_SEPARATOR = regex(rb"^(?:\xef\xbb\xbf)?(---)([^\r\n]*)(?:\r*\n)?", re.M)
+_SEPARATOR = regex(rb"^%b(---)([^\r\n]*)(?:\r*\n)?" % OPTIONAL_MARK, re.M)
 _DIRECTIVE = regex(rb"^%(?:YAML|TAG) .*", re.M)
 
 
