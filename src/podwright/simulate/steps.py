@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import fields
+
 from podwright.model.errors import PodwrightError
 from podwright.model.objects import controllers
 from podwright.model.objects.autoscaling import HorizontalPodAutoscaler
@@ -11,7 +13,7 @@ from podwright.model.objects.kinds import kind_named
 from podwright.model.objects.network import Service
 from podwright.model.objects.nodes import Node
 from podwright.model.objects.pods import Pod
-from podwright.model.objects.volumes import ClaimSpec, PersistentVolume, PersistentVolumeClaim
+from podwright.model.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from podwright.model.scenario import Load, Removal, Step
 from podwright.model.snapshot import Snapshot
 from podwright.model.words import duration, some_of
@@ -23,6 +25,7 @@ from podwright.simulate.pods.replicas import SimulatedPod
 from podwright.simulate.templates import as_applied
 from podwright.simulate.traffic import Ramp, Route
 from podwright.simulate.world import World
+from podwright.validation.updates import immutable_fields
 
 
 def subject_of(step: Step) -> str | None:
@@ -148,20 +151,17 @@ def _as_applied(world: World, workload: Workload, manifest: Snapshot) -> Workloa
 
 
 def _immutable_changes(before: Workload, after: Workload, written: Mapping[str, Any]) -> Iterator[str]:
-    """A field that the manifest leaves out may stay as it is."""
+    """A field that the manifest leaves out may stay as it is. The selector is required."""
     if not isinstance(before.object, controllers.Controller) or not isinstance(after.object, controllers.Controller):
         return
-    old, new = before.object.spec, after.object.spec
-    if old.selector != new.selector:
-        yield "selector"
-    if after.kind == "StatefulSet":
-        differs = {
-            "serviceName": old.service_name != new.service_name,
-            "podManagementPolicy": old.pod_management_policy != new.pod_management_policy,
-            "volumeClaimTemplates": _claims(old) != _claims(new),
-        }
-        yield from (field for field, changed in differs.items() if changed and field in (written.get("spec") or ()))
+    old, new = _spec_fields(before.object.spec), _spec_fields(after.object.spec)
+    for field in immutable_fields(after.kind):
+        key = field.removeprefix("spec.")
+        if old.get(key) != new.get(key) and (key == "selector" or key in (written.get("spec") or ())):
+            yield key
 
 
-def _claims(spec: controllers.ControllerSpec) -> list[tuple[str, ClaimSpec]]:
-    return [(template.metadata.name, template.spec) for template in spec.volume_claim_templates]
+def _spec_fields(spec: controllers.ControllerSpec) -> dict[str, Any]:
+    """By their names in the API. Of a claim template's metadata, only the name counts."""
+    claims = [(template.metadata.name, template.spec) for template in spec.volume_claim_templates]
+    return {field.encode_name: getattr(spec, field.name) for field in fields(spec)} | {"volumeClaimTemplates": claims}

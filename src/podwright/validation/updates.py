@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from podwright.model.objects.quantity import parse_quantity
+from podwright.model.workload import ROLLED_KINDS
 
 Tree = Mapping[str, Any]
 
@@ -49,14 +50,18 @@ _DEFAULTS = {
     "volumeMode": "Filesystem",
 }
 _QUANTITIES = ("requests", "limits")
-_ROLLED = ("Deployment", "StatefulSet", "DaemonSet")
+
+
+def immutable_fields(kind: str) -> tuple[str, ...]:
+    """Those that no update may change, each as a path with dots."""
+    return _IMMUTABLE.get(kind, ())
 
 
 def immutable_changes(old: Tree, new: Tree) -> Iterator[str]:
     """The fields for which the API server would refuse the update."""
     kind = str(new.get("kind"))
     frozen = ("data", "binaryData", "stringData", "immutable") if old.get("immutable") is True else ()
-    for field in (*_IMMUTABLE.get(kind, ()), *(frozen if kind in ("ConfigMap", "Secret") else ())):
+    for field in (*immutable_fields(kind), *(frozen if kind in ("ConfigMap", "Secret") else ())):
         if _at(old, field) != _at(new, field):
             yield field
     for field in _IMMUTABLE_ONCE_SET.get(kind, ()):
@@ -72,7 +77,7 @@ def immutable_changes(old: Tree, new: Tree) -> Iterator[str]:
 def template_changes(old: Tree, new: Tree) -> list[str]:
     """The fields of the pod template whose change makes the controller replace its pods."""
     by_hand = _at(new, "spec.updateStrategy.type") == "OnDelete" or _at(new, "spec.paused")
-    if new.get("kind") not in _ROLLED or by_hand or _at(new, "spec.replicas") == 0:
+    if new.get("kind") not in ROLLED_KINDS or by_hand or _at(new, "spec.replicas") == 0:
         return []
     return list(_differences(_at(old, "spec.template"), _at(new, "spec.template"), ""))
 
