@@ -9,6 +9,7 @@ from podwright.checks.evidence.unready import unready_for, why_unready
 from podwright.checks.fixes import kubectl, kubectl_name
 from podwright.checks.health.nodes import awaited_nodes, dead_nodes
 from podwright.checks.health.state import Ailment
+from podwright.checks.health.workloads import unseen_generation
 from podwright.checks.rule import NOT_READY, Kinds, Problem, error, warning
 from podwright.model.objects.controllers import Deployment
 from podwright.model.objects.pods import Pod, claim_names
@@ -67,12 +68,11 @@ def _subject(pods: list[Pod], singular: str, plural: str) -> str:
 def _why_short(workload: Workload, context: Context) -> list[str]:
     if leaving := next((pod for pod in workload.pods if pod.terminating), None):
         return [f"Pod {leaving.name} is Terminating."]
-    owner, status = workload.object, workload.status
+    owner = workload.object
     if isinstance(owner, Deployment) and owner.spec.paused and not workload.pods:
         return ["It is paused, so its controller makes no ReplicaSet. `kubectl rollout resume` ends that."]
-    if owner and status and 0 < status.observed_generation < owner.metadata.generation:
-        seen = f"Its controller has seen only generation {status.observed_generation} of {owner.metadata.generation}."
-        return [f"{seen} Is {'that' if workload.custom else 'kube-controller-manager'} running?"]
+    if unseen := unseen_generation(workload):
+        return [unseen]
     if not workload.pods and not context.snapshot.coverage.complete(Pod, workload.namespace):
         return ["Its status says so; none of its pods is in the input."]
     return ["Its controller has not made the missing pods."]

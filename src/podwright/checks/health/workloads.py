@@ -52,15 +52,22 @@ def workload_health(workload: Workload, context: Context) -> Health:
     return Health.of(*health.ailments, *leftovers) if leftovers else health
 
 
+def unseen_generation(workload: Workload) -> str | None:
+    """Says so if its controller has not seen its last change."""
+    owner, status = workload.object, workload.status
+    if not owner or not status or not 0 < status.observed_generation < owner.metadata.generation:
+        return None
+    seen = f"Its controller has seen only generation {status.observed_generation} of {owner.metadata.generation}."
+    return f"{seen} Is {'that' if workload.custom else 'kube-controller-manager'} running?"
+
+
 def _unseen_change(workload: Workload, context: Context) -> Ailment | None:
     owner = workload.object
-    if not isinstance(owner, Controller) or not 0 < owner.status.observed_generation < owner.metadata.generation:
+    if not isinstance(owner, Controller) or not (quote := unseen_generation(workload)):
         return None
     written = owner.metadata.last_write
     if not context.snapshot.clock.lasted(written, waits.RECONCILIATION):
         return None
-    seen = f"Its controller has seen only generation {owner.status.observed_generation} of {owner.metadata.generation}."
-    quote = f"{seen} Is kube-controller-manager running?"
     return Ailment(Effect.NOT_ROLLED_OUT, "its last change is not rolled out", written, False, quote)
 
 
