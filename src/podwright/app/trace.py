@@ -186,8 +186,8 @@ def _ports(service: Service, wanted: str) -> list[ServicePort]:
             or ports
             or [ServicePort()] * (not service.has_selector)
         )
-    if service.headless and wanted.isdecimal():  # Nothing forwards, so a number is the pods' own port.
-        ports = [port for port in ports if port.port == port.target]
+    if wanted.isdecimal():
+        ports = service.callable_ports
     if found := [port for port in ports if wanted in (str(port.port), port.name)]:
         return found
     if not wanted.isdecimal() or len(wanted) > 5:

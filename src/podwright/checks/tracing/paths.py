@@ -145,8 +145,7 @@ def _served(
 
 def _ports_behind_alias(number: int, service: Service) -> list[ServicePort]:
     """An alias is only a name, so the caller's port stays as it is."""
-    ports = [each for each in service.spec.ports if not service.headless or each.port == each.target]
-    return [each for each in ports if number in (0, each.port)] or [ServicePort(number)]
+    return [each for each in service.callable_ports if number in (0, each.port)] or [ServicePort(number)]
 
 
 def _forwarding_hop(service: Service, port: ServicePort) -> RequestHop:

@@ -48,6 +48,11 @@ class Service(Object, frozen=True):
         return self.spec.cluster_ip == "None"
 
     @property
+    def callable_ports(self) -> list[ServicePort]:
+        """Those that a caller can use by their number. Nothing forwards a headless Service's port to another."""
+        return [port for port in self.spec.ports if not self.headless or port.port == port.target]
+
+    @property
     def has_selector(self) -> bool:
         """Without one, the endpoints are someone else's to write."""
         return bool(self.spec.selector) and self.spec.type != "ExternalName"
