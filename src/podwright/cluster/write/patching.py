@@ -27,7 +27,7 @@ from podwright.model.redact import MASK, redact
 from podwright.model.snapshot import Snapshot
 from podwright.model.workload import Workload, workloads
 from podwright.results.findings import Patch
-from podwright.results.patches import UnfixableError, applied, between, plain_copy, same, strings_in
+from podwright.results.patches import UnfixableError, applied, between, escape, keys_of, plain_copy, same, strings_in
 
 _TRIES = 8
 _LONGEST_REASON = 400
@@ -232,10 +232,10 @@ def _guarded_difference(after: Tree, before: Tree) -> Patch:
     """Begins by testing the name of each container, port or the like that it addresses by position."""
     patch, tests = between(after["spec"], before["spec"], "/spec"), {}
     for step in patch:
-        holder, path, keys = after, "", step["path"].split("/")[1:]
+        holder, path, keys = after, "", keys_of(step["path"])
         for key in keys[:-1] if step["op"] == "add" else keys:
-            in_list, path = isinstance(holder, list), f"{path}/{key}"
-            holder = holder[int(key) if in_list else key.replace("~1", "/").replace("~0", "~")]  # type: ignore[index]
+            in_list, path = isinstance(holder, list), f"{path}/{escape(key)}"
+            holder = holder[int(key) if in_list else key]  # type: ignore[index]
             if in_list and isinstance(holder, dict) and "name" in holder:
                 tests[f"{path}/name"] = holder["name"]
     return [*({"op": "test", "path": path, "value": name} for path, name in tests.items()), *patch]
