@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from podwright.manifests.parsing.folders import CHART_FILE
+from podwright.manifests.parsing.yaml_tree import load_documents
 from podwright.manifests.rendering.remotes import unpacked_chart
 from podwright.manifests.rendering.renderer import Renderer
 from podwright.manifests.rendering.rendering import ChartTrace, RenderedObject, Rendering, documents_in
@@ -17,6 +18,7 @@ from podwright.manifests.rendering.repository_files import RenderError, Reposito
 from podwright.manifests.rendering.template_lines import separators
 from podwright.manifests.rendering.tools import MissingToolError, find_helm
 from podwright.manifests.rendering.written import WrittenValue, as_json, dict_at, list_at, merged, text_at, trees_in
+from podwright.model.errors import InputError
 from podwright.model.masking.echoes import Echoes
 from podwright.model.masking.objects import ObjectMasker
 from podwright.model.masking.shapes import MASK
@@ -66,8 +68,11 @@ def values_in(files: RepositoryFiles, path: str) -> Values:
 
 def values_from(text: str, name: str) -> dict[str, Any]:
     """Those that a deployer holds in a string. Raises RenderError, as no release is made of values that don't parse."""
-    documents_in(name, data := text.encode(errors="replace"))
-    return dict_at(next(iter(trees_in(data)), {}))
+    try:
+        documents = list(load_documents(name, text.encode(errors="replace")))
+    except (InputError, RecursionError) as error:
+        raise RenderError(str(error)) from None
+    return dict_at(next((each for each in documents if isinstance(each, dict | list)), {}))
 
 
 def description_of(files: RepositoryFiles, chart: str) -> dict[str, Any]:
