@@ -31,7 +31,7 @@ from podwright.model.objects.kinds import KINDS
 from podwright.model.objects.meta import Object, Ref
 from podwright.model.snapshot import Snapshot
 from podwright.results.findings import Finding, FixOutcome, Patch
-from podwright.results.patches import UnfixableError, applied, between
+from podwright.results.patches import UnfixableError, applied, between, same
 
 _MOST_ROUNDS = 12
 
@@ -67,6 +67,7 @@ class _Sources:
     def __init__(self, reading: UnitReading, files: RepositoryFiles) -> None:
         assert reading.unit
         self._objects, self._unit, self._files = reading.objects, reading.unit, files
+        self._latest: dict[Ref, tuple[Any, SourceEdits]] = {}
 
     def patched(self, target: Ref, patch: Patch) -> Object:
         self.edits(target, tree := self.tree(target, patch))
@@ -84,7 +85,10 @@ class _Sources:
         return applied(self._objects[target].tree, patch)
 
     def edits(self, target: Ref, wanted: Any) -> SourceEdits:
-        return SourceEdits(self._objects[target], wanted, self._unit, self._files)
+        """What is proposed in the end is mostly what was planned last."""
+        if target not in self._latest or not same(self._latest[target][0], wanted):
+            self._latest[target] = wanted, SourceEdits(self._objects[target], wanted, self._unit, self._files)
+        return self._latest[target][1]
 
 
 class RepositoryFix:
