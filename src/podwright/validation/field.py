@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from podwright.model.masking.shapes import is_name
 from podwright.model.objects.meta import Version
-from podwright.model.redact import MASK
+from podwright.model.patterns import regex
+from podwright.model.redact import MASK, shown
 from podwright.model.releases.features import Feature, is_default
 
 Path = tuple[str | int, ...]
@@ -15,6 +17,7 @@ Format = Callable[[Any], str | None]
 """Says what a value must be, if it isn't."""
 
 _LONGEST_QUOTE = 80
+_NAME_WITH_VALUE = regex(r"([^=:]*)([=:])(.+)", re.S)
 
 
 class Reason(Enum):
@@ -41,6 +44,20 @@ class Violation(NamedTuple):
     @property
     def field(self) -> str:
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).removeprefix(".")
+
+    def masked(self) -> "Violation":
+        """A slip makes a key of a value: `{value:secret}` lacks a space, and `{value: sec,ret}` its quotes."""
+        key = self.path[-1] if self.path else None
+        if not isinstance(key, str):
+            return self
+        is_stray = self.path[-3:-2] == ("env",) and not self.replacement and not is_name(key)
+        return self._replace(path=(*self.path[:-1], _with_value_masked(key, shown) or (MASK if is_stray else key)))
+
+
+def _with_value_masked(name: str, mask: Callable[[str, str], str] = lambda _name, _value: MASK) -> str | None:
+    """None if the name holds no value, as `NAME=secret` does."""
+    pair = _NAME_WITH_VALUE.fullmatch(name)
+    return pair[1] + pair[2] + mask(pair[1], pair[3]) if pair else None
 
 
 def quote(value: Any) -> str:
@@ -111,7 +128,7 @@ class Field:
         value = "" if self.value is None else self.value
         if need := next(filter(None, (each(value) for each in formats)), None):
             if self.path[-1:] == ("name",) and isinstance(value, str):  # People write NAME=secret for a variable.
-                value = re.sub(r"(?<=[=:]).+", MASK, value, flags=re.S)
+                value = _with_value_masked(value) or value
             self.refuse(Reason.INVALID, f"is {quote(value)}, but must {need}")
 
     def required(self, *formats: Format) -> None:

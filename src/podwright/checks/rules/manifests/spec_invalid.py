@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -6,9 +5,7 @@ from typing import TYPE_CHECKING
 from podwright.checks.context import Context
 from podwright.checks.effects import Effect
 from podwright.checks.rule import Problem, Stage, Verdict, error, input_rule
-from podwright.model.masking.shapes import is_name
 from podwright.model.objects.meta import Ref
-from podwright.model.redact import MASK, shown
 from podwright.model.words import count_of
 from podwright.results.findings import Fix
 from podwright.results.patches import escape
@@ -57,21 +54,9 @@ def spec_invalid(context: Context) -> Iterator[Verdict]:
             yield _problem(ref, violation, violations[index:] if index == _MOST_FINDINGS else [], refused)
 
 
-def _with_shown_key(violation: "Violation") -> "Violation":
-    """A slip makes a key of a value: `{value:secret}` lacks a space, and `{value: sec,ret}` its quotes."""
-    key = violation.path[-1] if violation.path else None
-    if not isinstance(key, str):
-        return violation
-    if pair := re.fullmatch(r"([^=:]*)([=:])(.+)", key, re.S):
-        key = pair[1] + pair[2] + shown(pair[1], pair[3])
-    elif violation.path[-3:-2] == ("env",) and not violation.replacement and not is_name(key):
-        key = MASK
-    return violation._replace(path=(*violation.path[:-1], key))
-
-
 def _problem(ref: Ref, violation: "Violation", rest: list["Violation"], refused: str) -> Problem:
-    violation = _with_shown_key(violation)
-    evidence = [f"Also, {each.field} {each.message}." for each in map(_with_shown_key, rest[:_MOST_LISTED])]
+    violation = violation.masked()
+    evidence = [f"Also, {each.masked().field} {each.message}." for each in rest[:_MOST_LISTED]]
     if len(rest) > _MOST_LISTED:
         evidence.append(f"And {count_of(len(rest) - _MOST_LISTED, 'more field')}.")
     summary = f"The API server would refuse {refused}: {violation.field} {violation.message}."
