@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from podwright.cluster.write.gitops_owners import reverters
+from podwright.cluster.write.gitops_owners import revert_warnings
 from tests.checks import scene
 from tests.checks.scene import service, workload
 from tests.cli.invoke import podwright
@@ -196,4 +196,4 @@ HELM = {"app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/instance": "s
     ],
 )
 def test_whoever_would_revert_a_patch_is_named(metadata, who):
-    assert [warning.split()[0] for warning in reverters(metadata)] == who
+    assert [warning.split()[0] for warning in revert_warnings(metadata)] == who

@@ -6,8 +6,8 @@ from typing import Any
 _FLUX = {"kustomize.toolkit.fluxcd.io": "Kustomization", "helm.toolkit.fluxcd.io": "HelmRelease"}
 
 
-def reverters(metadata: dict[str, Any]) -> list[str]:
-    """A warning for each. `metadata` is as the server has it, with all of its managedFields."""
+def revert_warnings(metadata: dict[str, Any]) -> list[str]:
+    """One for each owner. `metadata` is as the server has it, with all of its managedFields."""
     found = list(_deployers(metadata))
     managers = {entry.get("manager") for entry in metadata.get("managedFields") or ()}
     if not found and managers & {"kubectl-client-side-apply", "kubectl"}:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from podwright.cluster.client.api import Api, ApiError, path_of
 from podwright.cluster.write.edits import Tree
-from podwright.cluster.write.gitops_owners import reverters
+from podwright.cluster.write.gitops_owners import revert_warnings
 from podwright.model.commands import kubectl, kubectl_name
 from podwright.model.decoding.decode import Decoder
 from podwright.model.errors import PodwrightError
@@ -76,7 +76,7 @@ class Cluster:
     def warnings(self, target: Ref, patch: Patch) -> list[str]:
         before, after = self._original(target), self._trial(target, patch)
         rolls = not same(before["spec"].get("template"), after["spec"].get("template"))
-        return [*reverters(before["metadata"]), *(_rollout_warnings(target, after["spec"]) if rolls else ())]
+        return [*revert_warnings(before["metadata"]), *(_rollout_warnings(target, after["spec"]) if rolls else ())]
 
     def diff(self, target: Ref, patch: Patch) -> str:
         """Of the masked spec, as YAML."""
