@@ -2,9 +2,9 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Set
 from functools import cache, lru_cache
-from pathlib import Path
 from types import ModuleType
 
 from podwright.checks import rules
@@ -24,32 +24,38 @@ ALWAYS_READ: Kinds = (*WORKLOAD_KINDS, Node, Lease, Namespace, ControllerRevisio
 @cache
 def all_rules() -> dict[str, Rule]:
     """By id, in the order of a pod's life."""
-    return _rules_in(f"{subject.__name__}.{name}" for subject, name in _modules())
+    return _rules_in(tuple(f"{subject.__name__}.{name}" for subject, name in _modules()))
 
 
-@lru_cache(64)
-def rules_for_manifests(kinds: frozenset[type[Object]]) -> dict[str, Rule]:
-    """Those that may have something to say about bare manifests of these kinds. The others are not imported."""
+def rules_for_manifests(contents: Set[type | str]) -> dict[str, Rule]:
+    """Those that may have something to say about bare manifests with these kinds and fields. No other is imported."""
 
     def may_speak(subject: ModuleType, name: str) -> bool:
         if needed := getattr(subject, "MANIFESTS_NEED_ONE_OF", {}).get(name):
-            return any(issubclass(kind, needed) for kind in kinds)
+            return not contents.isdisjoint(needed)
         return name not in getattr(subject, "QUIET_ON_MANIFESTS", ())
 
-    return _rules_in(f"{subject.__name__}.{name}" for subject, name in _modules() if may_speak(subject, name))
+    return _rules_in(tuple(f"{subject.__name__}.{name}" for subject, name in _modules() if may_speak(subject, name)))
 
 
-def _modules() -> Iterator[tuple[ModuleType, str]]:
-    """pkgutil would take several times as long."""
-    for init in sorted(Path(rules.__path__[0]).glob("*/__init__.py")):
-        subject = importlib.import_module(f"{rules.__name__}.{init.parent.name}")
-        yield from ((subject, name) for name in sorted(file.stem for file in init.parent.glob("[a-z]*.py")))
+@cache
+def _modules() -> list[tuple[ModuleType, str]]:
+    """pkgutil or a glob would take several times as long."""
+    folders = (each.name for each in os.scandir(rules.__path__[0]) if each.is_dir() and each.name[0].islower())
+    subjects = [importlib.import_module(f"{rules.__name__}.{folder}") for folder in folders]
+    return [
+        (subject, file.name.removesuffix(".py"))
+        for subject in subjects
+        for file in os.scandir(subject.__path__[0])
+        if file.name.endswith(".py") and file.name[0].islower()
+    ]
 
 
-def _rules_in(names: Iterable[str]) -> dict[str, Rule]:
-    modules = map(importlib.import_module, names)
+@lru_cache(64)
+def _rules_in(names: tuple[str, ...]) -> dict[str, Rule]:
+    modules, stages = map(importlib.import_module, sorted(names)), list(Stage)
     defined = [value for module in modules for value in vars(module).values() if isinstance(value, Rule)]
-    return {rule.id: rule for rule in sorted(defined, key=lambda rule: (list(Stage).index(rule.stage), rule.id))}
+    return {rule.id: rule for rule in sorted(defined, key=lambda rule: (stages.index(rule.stage), rule.id))}
 
 
 def rule_named(rule_id: str) -> Rule:

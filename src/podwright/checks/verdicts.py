@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from podwright.checks.catalogue import all_rules, rules_for_manifests
 from podwright.checks.context import Context, per_input
 from podwright.checks.health.state import HEALTHY
@@ -62,7 +64,21 @@ def run_rules(context: Context, on_workloads: WorkloadJudge = judge_all) -> Iter
 
 @per_input
 def _rules(context: Context) -> Iterable[Rule]:
-    return (rules_for_manifests(frozenset(context.snapshot.kinds)) if _is_bare(context) else all_rules()).values()
+    return (rules_for_manifests(_contents(context)) if _is_bare(context) else all_rules()).values()
+
+
+def _contents(context: Context) -> set[type | str]:
+    """The input's kinds, and the names of all fields that it sets. A custom kind's template is decoded apart."""
+    found: set[type | str] = {base for kind in context.snapshot.kinds for base in kind.__mro__}
+    for each in (*context.snapshot, *(workload.template for workload in context.workloads if workload.custom)):
+        pending = [msgspec.to_builtins(each, enc_hook=str)]
+        for value in pending:
+            if isinstance(value, dict):
+                found.update(value)
+                pending += value.values()
+            elif isinstance(value, list | tuple):
+                pending += value
+    return found
 
 
 def _is_bare(context: Context) -> bool:

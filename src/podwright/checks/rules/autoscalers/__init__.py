@@ -5,7 +5,9 @@ from podwright.model.objects.autoscaling import HorizontalPodAutoscaler
 
 QUIET_ON_MANIFESTS = ("hpa_pinned_at_max",)
 
+
 MANIFESTS_NEED_ONE_OF = {
+    "annotation_blocks_drain": ("annotations",),
     "autoscaler_metric_fails": (HorizontalPodAutoscaler, ScaledObject),
     "autoscaler_target_missing": (HorizontalPodAutoscaler, ScaledObject),
     "hpa_missing_requests": (HorizontalPodAutoscaler, ScaledObject),

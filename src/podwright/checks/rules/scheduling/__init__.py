@@ -11,3 +11,7 @@ QUIET_ON_MANIFESTS = (
     "untolerated_taint",
     "volume_unschedulable",
 )
+
+MANIFESTS_NEED_ONE_OF = {
+    "node_admission_storm": ("nodeName",),
+}
