@@ -1,11 +1,10 @@
 """Names the cause of each failure or risk, in files or in a live cluster."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from podwright.app.images import ImageLookup, ImageSources
 from podwright.app.naming import refs_labelled, refs_named
@@ -27,8 +26,7 @@ from podwright.results.baseline import Baseline, for_any_unit
 from podwright.results.findings import CheckResult, Finding, Severity
 
 
-@dataclass(frozen=True, kw_only=True)
-class CheckRequest:
+class CheckRequest(Struct, frozen=True, kw_only=True):
     paths: Sequence[str] = ()
     """Empty for the live cluster."""
     names: Sequence[str] = ()
@@ -43,7 +41,7 @@ class CheckRequest:
     workload_kinds: Sequence[WorkloadKind] = ()
     """Custom kinds that run pods, besides those that podwright knows."""
     baseline: Baseline | None = None
-    images: ImageSources = field(default_factory=ImageSources)
+    images: ImageSources = ImageSources()
     chains: bool = False
     """Whether the result also tells the way of each stop signal."""
     fetch: bool = False
@@ -103,7 +101,7 @@ class Checker:
 
         def enriched(part: Reading) -> Reading:
             part, version = self._images.add_to(part, only), self.session.target.kubernetes_version
-            return replace(part, snapshot=part.snapshot.revised(version=version)) if version else part
+            return structs.replace(part, snapshot=part.snapshot.revised(version=version)) if version else part
 
         if reading.repository:
             from podwright.app.repository.judging import enrich_units
@@ -157,7 +155,7 @@ class Checker:
             return reading
 
         def extended(part: Reading) -> Reading:
-            return replace(part, snapshot=part.snapshot.with_workload_kinds(kinds))
+            return structs.replace(part, snapshot=part.snapshot.with_workload_kinds(kinds))
 
         if not reading.repository:
             return extended(reading)

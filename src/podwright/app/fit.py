@@ -1,6 +1,5 @@
 """Says where one more pod of each workload could go."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -84,9 +83,9 @@ def _read_cluster(session: Session, files: Sequence[str], manifests: Sequence[Ob
     """The cluster with the quotas and claims of every namespace in question."""
     target, stated = session.target, {found.namespace for found in manifests if found.namespaced}
     if not files and not names and len(stated) == 1 and "" not in stated:
-        target = dataclasses.replace(target, namespace=min(stated))
+        target = replace(target, namespace=min(stated))
     if not files and stated - {"", target.namespace or session.namespace}:
-        target = dataclasses.replace(target, all_namespaces=True)
+        target = replace(target, all_namespaces=True)
     reading = session.read(files, diagnose=False, scope=target)
     session.complete(reading)
     return reading

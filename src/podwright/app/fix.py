@@ -1,6 +1,5 @@
 """Plans the fixes for what `check` found, and makes them in the files or in the cluster."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -139,7 +138,7 @@ class _FixRun:
         snapshot = self._in_cluster() if self._live else self._in_files()
         result = self._result
         if snapshot is not self._reading.snapshot:
-            result = self._checker.judge(dataclasses.replace(self._reading, snapshot=snapshot))
+            result = self._checker.judge(replace(self._reading, snapshot=snapshot))
         return FixReport(replace(result, fixes=self._outcomes), self._failures)
 
     def _in_files(self) -> Snapshot:

@@ -4,6 +4,8 @@ import dataclasses
 import time
 from collections.abc import Callable
 
+from msgspec import structs
+
 from podwright.app.check import Checker
 from podwright.app.watch import follow_rollout
 from podwright.cluster.watch.rollout_view import RolloutView
@@ -57,7 +59,7 @@ class FixRollout:
     def follow_undo(self, timeout: float | None) -> str | None:
         """Why the workload is not seen to be back. One that was down before the patch is not expected to be."""
         try:
-            self._evict_stuck_pods(dataclasses.replace(self._permissions, delete_emptydir_data=True))
+            self._evict_stuck_pods(structs.replace(self._permissions, delete_emptydir_data=True))
             if is_serving(self._before):
                 return follow_rollout(self._checker, self._before.ref, timeout, _STALL_SECONDS)
         except PodwrightError as error:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podwright.app.session import Session
 from podwright.checks.scope import to_judge
@@ -17,8 +19,7 @@ if TYPE_CHECKING:
     from podwright.images.finder import ImageFinder
 
 
-@dataclass(frozen=True)
-class ImageSources:
+class ImageSources(Struct, frozen=True):
     """Where `check` may look."""
 
     links: Sequence[tuple[str, str]] = ()

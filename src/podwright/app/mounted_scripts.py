@@ -1,7 +1,8 @@
 """Adds to a live reading the ConfigMaps that hold start scripts and servers' settings."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.checks.scope import to_judge
 from podwright.cluster.client.api import Api

@@ -1,11 +1,12 @@
 """What every use case starts from: the files or the cluster to read, the client, and the listener."""
 
-import dataclasses
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Self
+
+from msgspec.structs import replace
 
 from podwright.app.listener import Listener
 from podwright.cluster.client.access import Target
@@ -98,15 +99,15 @@ class Session:
                 if status:
                     status.text = f"Rendered {done:,} of {known:,} deployment units"
 
-            reading = read_files(paths, namespace, units and dataclasses.replace(units, progress=progress))
+            reading = read_files(paths, namespace, units and replace(units, progress=progress))
         if (saved := reading.snapshot.coverage.context) and not self.target.context and "api" not in vars(self):
-            self.client_flags = client_flags(dataclasses.replace(self.target, context=saved))
+            self.client_flags = client_flags(replace(self.target, context=saved))
         return self.as_asked(reading)
 
     def as_asked(self, reading: Reading) -> Reading:
         """To be judged by the release that the user named, if any."""
         if version := self.target.kubernetes_version:
-            reading = dataclasses.replace(reading, snapshot=reading.snapshot.revised(version=version))
+            reading = replace(reading, snapshot=reading.snapshot.revised(version=version))
         if note := unsupported(reading.snapshot.version):
             self._warn_once(note)
         return reading
@@ -125,7 +126,7 @@ class Session:
         """The room on a node depends on the pods of every namespace."""
         from podwright.rebalance.gaps import require_whole_cluster
 
-        scope = self.target if paths else dataclasses.replace(self.target, namespace=None, all_namespaces=True)
+        scope = self.target if paths else replace(self.target, namespace=None, all_namespaces=True)
         snapshot = self.complete(self.read(paths, diagnose=False, scope=scope))
         require_whole_cluster(snapshot)
         return snapshot

@@ -72,9 +72,9 @@ def simulate_scenario(session: Session, request: SimulateRequest, file: str) -> 
 
 def _with_cluster(session: Session, files: Sequence[str], script: Script) -> tuple[Snapshot, Script]:
     """The cluster, as widely as the steps reach, and the script with what it takes from there."""
-    scope = dataclasses.replace(session.target, namespace=script.scenario.namespace)
+    scope = replace(session.target, namespace=script.scenario.namespace)
     widened = not files and not scope.all_namespaces and _reaches_beyond(script, scope.namespace or session.namespace)
-    reading = session.read(files, scope=dataclasses.replace(scope, all_namespaces=True) if widened else scope)
+    reading = session.read(files, scope=replace(scope, all_namespaces=True) if widened else scope)
     snapshot = session.complete(reading)
     if widened:  # Names are still those of the one namespace.
         snapshot.coverage = replace(snapshot.coverage, namespace=reading.namespace)

@@ -1,8 +1,9 @@
 """Plays a drain or an upgrade in virtual time, on files or on the live cluster, which it leaves as it is."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from podwright.app.scheduler_config import read_profiles
 from podwright.app.session import Session
@@ -32,7 +33,7 @@ class SimulateDrainRequest:
 
 def simulate_nodes(session: Session, request: SimulateRequest, drain: SimulateDrainRequest) -> SimulationReport:
     """A node has the pods of every namespace, so a live cluster is read whole."""
-    everywhere = dataclasses.replace(session.target, namespace=None, all_namespaces=True)
+    everywhere = replace(session.target, namespace=None, all_namespaces=True)
     snapshot = session.complete(session.read(request.files, scope=None if request.files else everywhere))
     orders = DrainOrders(
         nodes=_nodes(snapshot, drain),
@@ -54,7 +55,7 @@ def _by_hand(session: Session, request: SimulateRequest, options: MoveOptions) -
         return options
     from podwright.moves.forecast import CheckForecast
 
-    return dataclasses.replace(options, by_hand=True, forecast=CheckForecast(None if request.files else session.api))
+    return replace(options, by_hand=True, forecast=CheckForecast(None if request.files else session.api))
 
 
 def _nodes(snapshot: Snapshot, drain: SimulateDrainRequest) -> list[str]:

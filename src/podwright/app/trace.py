@@ -1,9 +1,10 @@
 """Shows the way of a request to a URL, a Service, a route or a workload. It sends no traffic."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from podwright.app.naming import refs_named
 from podwright.app.session import Session
@@ -63,7 +64,7 @@ def trace(session: Session, request: TraceRequest) -> Trace:
         if url and "." in url.address.host and (request.caller or not target.namespace or ".svc" in url.address.host):
             named.add(next(url.address.service_names(""), ("",))[0] if ".svc" in url.address.host else "*")
         if named - {session.namespace}:
-            target = dataclasses.replace(target, namespace=None, all_namespaces=True)
+            target = replace(target, namespace=None, all_namespaces=True)
     snapshot = session.complete(session.read(request.paths, scope=target))
     namespace = session.target.namespace or snapshot.coverage.namespace
     if not namespace and not request.paths and not session.target.all_namespaces:

@@ -1,7 +1,6 @@
 """Spares a caller that checks one large cluster again and again the rules on most of its healthy workloads."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -77,8 +76,8 @@ def _masked(found: RuleVerdict, context: Context) -> RuleVerdict:
     namespace, verdict = found.object.namespace if found.object else "", found.verdict
     masked = partial(masked_text, snapshot=context.snapshot, namespace=namespace)
     if isinstance(verdict, Unjudged):
-        return found._replace(verdict=replace(verdict, reason=masked(verdict.reason)), masked=True)
-    problem = replace(
+        return found._replace(verdict=structs.replace(verdict, reason=masked(verdict.reason)), masked=True)
+    problem = structs.replace(
         verdict,
         summary=masked(verdict.summary),
         evidence=[masked(line) for line in verdict.evidence if line],

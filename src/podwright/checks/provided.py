@@ -1,6 +1,6 @@
 """The workloads that a cluster's provider runs, whose risks are not the user's to mend."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from podwright.checks.context import Context
 from podwright.checks.entries import RuleProblem

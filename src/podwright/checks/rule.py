@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -29,8 +28,7 @@ class Stage(StrEnum):
     STOP = "Stop"
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True):
     """A finding, before the engine has added its rule, its object, its source and its cause."""
 
     severity: Severity
@@ -97,8 +95,7 @@ warning: Level = partial(Problem, Severity.WARNING)
 note: Level = partial(Problem, Severity.NOTE)
 
 
-@dataclass(frozen=True)
-class Unjudged:
+class Unjudged(Struct, frozen=True):
     """The rule applies, but the input can't show the answer."""
 
     reason: str

@@ -4,10 +4,10 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from podwright.manifests.namespaces import in_namespace, sole_namespace
@@ -33,8 +33,7 @@ if TYPE_CHECKING:
     from podwright.manifests.repository.units import Repository
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     snapshot: Snapshot
     """Of a repository, all its units together, with the first of any namesakes."""
     errors: list[InputError]

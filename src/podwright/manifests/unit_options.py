@@ -1,8 +1,9 @@
 """What a caller needs of deployment units, without the cost of importing what renders them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from podwright.manifests.rendering.renderer import Renderer
@@ -19,13 +20,12 @@ def is_deployer(api_version: str, kind: str) -> bool:
     return kind in _DEPLOYERS.get(api_version.partition("/")[0], ())
 
 
-@dataclass(frozen=True, kw_only=True)
-class UnitOptions:
+class UnitOptions(Struct, frozen=True, kw_only=True):
     fetch: bool = False
     kubernetes_version: str = ""
     """For the charts that ask."""
     progress: Callable[[int, int], None] = lambda done, known: None
-    edits: Mapping[str, bytes] = field(default_factory=dict)
+    edits: Mapping[str, bytes] = {}
     """Text that stands in for files, by their paths from the root."""
     renderer: "Renderer | None" = None
     """That of an earlier reading, which still knows what has not changed."""

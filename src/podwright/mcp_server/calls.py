@@ -1,12 +1,12 @@
 """What every tool's call goes through."""
 
-import dataclasses
 import json
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from mcp.server.mcpserver.exceptions import ToolError
+from msgspec.structs import replace
 
 from podwright.app.listener import Listener
 from podwright.app.session import Session
@@ -45,7 +45,7 @@ def call(target: Target, namespace: str | None, work: Callable[[Session], str]) 
     """`work` gives a report as JSON. The namespace `*` stands for all."""
     if namespace:
         everywhere = namespace == "*"
-        target = dataclasses.replace(target, namespace=None if everywhere else namespace, all_namespaces=everywhere)
+        target = replace(target, namespace=None if everywhere else namespace, all_namespaces=everywhere)
     listener = _KeptMessages()
     with _ONE_AT_A_TIME, confined_to(Path.cwd()), _RememberingSession(target, listener) as session:
         try:

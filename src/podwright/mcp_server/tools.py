@@ -1,12 +1,12 @@
 """The tools. A model reads their docstrings, and none of them changes anything."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from msgspec.structs import replace
 from pydantic import Field
 
 from podwright import __version__
@@ -155,7 +155,7 @@ class Tools:
             return own
         if any((own.context, own.cluster, own.server, own.user, own.token, own.client_certificate)):
             raise ToolError("this server was started for one cluster, so a call can't choose a context")
-        return dataclasses.replace(own, context=context)
+        return replace(own, context=context)
 
 
 class _StrictServer(MCPServer):

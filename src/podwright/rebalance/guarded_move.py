@@ -73,7 +73,7 @@ class GuardedMove:
 
     def _evaluator(self, state: PlanState, allow_pending: bool) -> MoveEvaluator:
         state.reread(_NearOwnersFirst(state.snapshot, self._owners))
-        return MoveEvaluator(state, replace(_OPTIONS, allow_pending=allow_pending))
+        return MoveEvaluator(state, msgspec.structs.replace(_OPTIONS, allow_pending=allow_pending))
 
     def _predict(self, state: PlanState, evaluator: MoveEvaluator) -> tuple[PlannedReplica, Prediction] | MoveBlocker:
         replica = state.replica(self._pod.namespace, self._pod.name)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import structs
 
 from podwright.lifecycle.side_by_side import why_not_side_by_side
 from podwright.model.objects.pods import Pod
@@ -18,8 +20,7 @@ from podwright.results.plan import Ground, MethodName, Move, Refusal
 _STEER = steering_taint("planned")
 
 
-@dataclass(frozen=True, kw_only=True)
-class MoveOptions(Permissions):
+class MoveOptions(Permissions, frozen=True, kw_only=True):
     """What a plan may do. The default only evicts, and accepts no loss."""
 
     replacement_first: bool = False
@@ -30,7 +31,7 @@ class MoveOptions(Permissions):
 
     def under_policy(self) -> "MoveOptions":
         """A policy has its own protections for local storage and for pods without an owner, and is asked first."""
-        return replace(self, delete_emptydir_data=True, force=True)
+        return structs.replace(self, delete_emptydir_data=True, force=True)
 
 
 ONLY_EVICT = MoveOptions()

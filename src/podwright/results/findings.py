@@ -1,6 +1,5 @@
 """What `check` says: causes, their evidence and their fixes."""
 
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
@@ -32,11 +31,13 @@ class Severity(StrEnum):
 _BY_GRAVITY = tuple(Severity)
 
 
-@dataclass(frozen=True)
-class UnprintedPatch:
+class UnprintedPatch(msgspec.Struct, frozen=True):
     """A patch that repeats text which is masked. `--fix` applies it, and no report or `repr` holds it."""
 
-    steps: Patch = field(repr=False)
+    steps: Patch
+
+    def __repr__(self) -> str:
+        return "UnprintedPatch()"
 
 
 class Fix(msgspec.Struct, frozen=True):

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from podwright.app.check import Checker, CheckRequest
 from podwright.app.fleet.merging import merged

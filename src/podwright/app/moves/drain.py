@@ -1,9 +1,10 @@
 """Empties nodes. It touches nothing unless every pod can land."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+
+from msgspec.structs import replace
 
 from podwright.app.moves.execution import ExecutorSettings
 from podwright.app.scheduler_config import read_profiles
@@ -74,7 +75,7 @@ def apply_drain(
 
 
 def _by_hand(request: DrainRequest, api: Api | None) -> MoveOptions:
-    return dataclasses.replace(request.move_options, by_hand=True, forecast=CheckForecast(api))
+    return replace(request.move_options, by_hand=True, forecast=CheckForecast(api))
 
 
 def _drain(request: DrainRequest, snapshot: Snapshot) -> Drain:

@@ -1,8 +1,9 @@
 """Moves one pod to another node."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from podwright.app.moves.execution import ExecutorSettings
 from podwright.app.scheduler_config import read_profiles
@@ -51,7 +52,7 @@ def apply_move(session: Session, request: MoveRequest, timeouts: Timeouts) -> Ex
 
 def by_hand(move_options: MoveOptions, api: Api | None) -> MoveOptions:
     """For a pod that a person has named. `api` is None for a plan on files."""
-    return dataclasses.replace(move_options, steer=True, by_hand=True, forecast=CheckForecast(api))
+    return replace(move_options, steer=True, by_hand=True, forecast=CheckForecast(api))
 
 
 def move_pod(runner: MoveRunner, pod: Ref, profiles: Sequence[Profile], move_options: MoveOptions) -> Execution:

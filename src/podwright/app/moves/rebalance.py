@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+from msgspec import structs
+
 from podwright.app.moves.execution import ExecutorSettings
 from podwright.app.scheduler_config import read_profiles
 from podwright.app.session import Session
@@ -43,7 +45,7 @@ class Cycle:
 
     def with_forecast(self, api: Api | None) -> "Cycle":
         """`api` is None for a plan on files."""
-        options = dataclasses.replace(self.move_options, forecast=CheckForecast(api))
+        options = structs.replace(self.move_options, forecast=CheckForecast(api))
         return dataclasses.replace(self, move_options=options)
 
     def plan(self, snapshot: Snapshot, usage: Usage, held: Mapping[Ref, str], spent: Sequence[Move] = ()) -> Plan:

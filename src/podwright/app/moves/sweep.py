@@ -1,6 +1,5 @@
 """Deletes pods that the kubelet rejected, and finishes or undoes interrupted moves."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,7 +48,7 @@ def sweep(session: Session, request: SweepRequest) -> Sweep:
     if request.apply:
         target.require_own_release("--apply")
     namespace = "" if target.all_namespaces else target.namespace or ""
-    scope = dataclasses.replace(target, all_namespaces=not namespace)
+    scope = replace(target, all_namespaces=not namespace)
     snapshot = session.complete(session.read(request.paths, diagnose=False, scope=scope))
     if not snapshot.coverage.complete(Pod, namespace or "*") and (reason := snapshot.coverage.denied.get("Pod")):
         raise PodwrightError(f"pods could not be listed: {reason}")

@@ -188,13 +188,13 @@ class RepositoryFix:
         reaching = [each for each in live if not all(map(self._repository.was_asked_for, each.files))]
         if not reaching or not (others := self._others):
             return {}
-        after = others.read_again(dataclasses.replace(others.options, edits=self._draft.texts))
+        after = others.read_again(replace(others.options, edits=self._draft.texts))
         return _objections(reaching, others, after)
 
     @cached_property
     def _others(self) -> Repository | None:
         own, names = self._repository, {each.name for each in self._repository.units}
-        options = dataclasses.replace(own.options, changed=None)
+        options = replace(own.options, changed=None)
         if not (whole := read_files([own.files.root], self._report.reading.namespace, options).repository):
             return None
 
@@ -216,7 +216,7 @@ class RepositoryFix:
         return [proposal for proposal in proposals if proposal.edits.placements]
 
     def _read_again(self) -> Reading:
-        return self._repository.read_again(dataclasses.replace(self._repository.options, edits=self._draft.texts))
+        return self._repository.read_again(replace(self._repository.options, edits=self._draft.texts))
 
 
 def _objections(live: list[_Proposal], before: Repository, after: Reading) -> dict[_Proposal, _Objection]:

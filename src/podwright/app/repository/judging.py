@@ -32,7 +32,7 @@ def enrich_units(reading: Reading, repository: Repository, enrich: Callable[[Rea
         units.append(unit._replace(snapshot=own.snapshot, variant=variant))
         errors += own.errors
         skipped += own.skipped
-    return dataclasses.replace(
+    return replace(
         reading,
         errors=list({str(error): error for error in errors}.values()),
         skipped=list(dict.fromkeys(skipped)),

@@ -1,6 +1,5 @@
 """Keeps of a result what a change introduces, and says what applying that change will do."""
 
-import dataclasses
 import os
 import tempfile
 from collections import defaultdict
@@ -125,11 +124,11 @@ def _check_copy(revision: GitRevision, copy: Path, checker: Checker, reading: Re
         for name, path in request.images.links
         if os.path.lexists(moved(path).rpartition("#")[0] or moved(path))
     ]
-    images = dataclasses.replace(request.images, links=links)
-    whole = dataclasses.replace(request, paths=paths, names=(), selector=None, among=None, baseline=None, images=images)
+    images = replace(request.images, links=links)
+    whole = replace(request, paths=paths, names=(), selector=None, among=None, baseline=None, images=images)
     earlier = Checker(Session(checker.session.target), whole)
     renderer = reading.repository.options.renderer if reading.repository else None
-    options = dataclasses.replace(earlier.unit_options, renderer=renderer, remotes=remotes_of(revision.root))
+    options = replace(earlier.unit_options, renderer=renderer, remotes=remotes_of(revision.root))
     old = earlier.enrich(read_files(paths, checker.session.target.namespace or None, options))
     return CheckReport(earlier.judge(old), old)
 

@@ -1,7 +1,6 @@
 """`podwright descheduler`, which is also installed as `descheduler`."""
 
 import contextlib
-import dataclasses
 import ipaddress
 import platform
 import sys
@@ -130,7 +129,7 @@ def _run(flags: _Flags, log: Log, interrupts: Interrupts) -> None:
         replacement_first=first, steer=first, allow_pending=flags["allow_pending"], **take_permissions(flags)
     )
     cycle, settings = Cycle(_policy(flags, log), move_options, profiles), _settings(flags, log)
-    given = {field.name: flags[field.name] for field in dataclasses.fields(Target) if field.name in flags}
+    given = {name: flags[name] for name in Target.__struct_fields__ if name in flags}
     given["kubeconfig"] = flags["client_connection_kubeconfig"] or flags["kubeconfig"]
     target = Target(**given)
     if not settings.dry_run:

@@ -1,8 +1,8 @@
 """The flags of `check --fix`."""
 
-from dataclasses import asdict, dataclass
-
 import click
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from podwright.app.settings import silences_of
 from podwright.checks.silence import Silence
@@ -12,8 +12,7 @@ from podwright.model.errors import PodwrightError
 from podwright.rebalance.gate.permissions import DELETE_EMPTYDIR_DATA, Permissions
 
 
-@dataclass(frozen=True)
-class FixFlags:
+class FixFlags(Struct, frozen=True):
     fix: bool = False
     diff: bool = False
     apply: bool = False

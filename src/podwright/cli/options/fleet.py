@@ -1,9 +1,10 @@
 """The flags with which `check`, and no other command, takes several contexts and namespaces."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 
 import click
+from msgspec import Struct
+from msgspec.structs import replace
 
 from podwright.cli.options.client import connection_options
 from podwright.cli.options.groups import Command, option_group
@@ -17,8 +18,7 @@ _FOR_ONE_CLUSTER = (
 )
 
 
-@dataclass(frozen=True)
-class FleetFlags:
+class FleetFlags(Struct, frozen=True):
     namespaces: tuple[str, ...]
     contexts: tuple[str, ...]
     all_contexts: bool

@@ -1,6 +1,5 @@
 """Lets click read a command line that was written for a Go program."""
 
-import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 
@@ -20,7 +19,7 @@ _IGNORED_SWITCHES = regex(
     r"--((also)?logtostderr|log-.*-split-stream|skip-.*|add-dir-header|one-output|otel-fallback-no-op-on-error"
     r"|enable-http2|disable-http2-serving|permit-.*-sharing)"
 )
-_TARGET_FIELDS = {field.name for field in dataclasses.fields(Target)}
+_TARGET_FIELDS = set(Target.__struct_fields__)
 _OVERRIDABLE = {"request_timeout", "kubernetes_version"}
 _EXIT_FAILED = 1
 

@@ -1,6 +1,5 @@
 """The flags with which a user accepts a loss. Each is named after its field of Permissions."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -40,5 +39,4 @@ def permission_options(
 
 def take_permissions(values: dict[str, Any]) -> dict[str, Any]:
     """Removes them from a command's values."""
-    names = (field.name for field in dataclasses.fields(permissions.Permissions))
-    return {name: values.pop(name) for name in names if name in values}
+    return {name: values.pop(name) for name in permissions.Permissions.__struct_fields__ if name in values}

@@ -1,8 +1,7 @@
 """The flags that say how `check` shows its result, and which baseline it goes by."""
 
-from dataclasses import dataclass
-
 import click
+from msgspec import Struct
 
 from podwright.cli.options.formats import format_option
 from podwright.cli.options.groups import option_group
@@ -11,8 +10,7 @@ from podwright.results.baseline import Baseline
 _NOT_WITH_WRITING = {"--baseline", "--fix", "--diff", "--watch"}
 
 
-@dataclass(frozen=True)
-class ReportFlags:
+class ReportFlags(Struct, frozen=True):
     output: str
     notes: bool
     severity: str | None = None

@@ -1,6 +1,6 @@
 """Which cluster to read, as whom, and how much of it. Cheap to import: every command's flags end up here."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from podwright.model.errors import PodwrightError
 from podwright.model.objects.meta import Version
@@ -8,8 +8,7 @@ from podwright.model.objects.meta import Version
 DEFAULT_REQUEST_TIMEOUT = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """The fields are kubectl's flags, and None leaves the choice to the kubeconfig."""
 
     kubeconfig: str | None = None
@@ -21,8 +20,8 @@ class Target:
     """Seconds for which the API server may stay silent."""
     cluster: str | None = None
     user: str | None = None
-    server: str | None = field(default=None, repr=False)
-    token: str | None = field(default=None, repr=False)
+    server: str | None = None
+    token: str | None = None
     as_user: str | None = None
     as_uid: str | None = None
     as_groups: tuple[str, ...] = ()
@@ -34,6 +33,11 @@ class Target:
     kuberc: str | None = None
     kubernetes_version: Version | None = None
     """The release to judge by, in place of the cluster's own."""
+
+    def __repr__(self) -> str:
+        """Without the token, or the server's address, which may hold a password."""
+        shown = (name for name in self.__struct_fields__ if name not in ("server", "token"))
+        return f"Target({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     def require_own_release(self, action: str) -> None:
         """What stops pods must be judged by what the cluster will really do."""

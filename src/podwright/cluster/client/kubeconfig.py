@@ -150,7 +150,7 @@ def find_connection(target: Target) -> Connection:
     connection = Connection(cluster, users.get(context.user, User()), context.namespace or "default", origin)
     # By the time that a printed command is pasted, the current context and KUBECONFIG may be others.
     kubeconfig = target.kubeconfig or _sole_source(files, name, context)
-    return _overridden(connection, dataclasses.replace(target, kubeconfig=kubeconfig, context=name))
+    return _overridden(connection, replace(target, kubeconfig=kubeconfig, context=name))
 
 
 def _overridden(connection: Connection, target: Target) -> Connection:

@@ -1,6 +1,6 @@
 """Chooses the method of moving by what the account may do."""
 
-import dataclasses
+from msgspec.structs import replace
 
 from podwright.cluster.client.api import Api
 from podwright.cluster.read.access_review import is_allowed
@@ -17,7 +17,7 @@ def within_rights(options: MoveOptions, api: Api, log: Log) -> MoveOptions:
     first = _may_edit(api, Pod) and is_allowed(api, "list", EndpointSlice)
     if not first:
         log.info("Pods stop before their replacements start", grant="get and patch pods; list endpointslices")
-    return dataclasses.replace(options, replacement_first=first, steer=first and _may_edit(api, Node))
+    return replace(options, replacement_first=first, steer=first and _may_edit(api, Node))
 
 
 def _may_edit(api: Api, kind: type[Object]) -> bool:

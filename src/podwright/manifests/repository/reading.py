@@ -1,12 +1,13 @@
 """Reads a repository: each unit into a Snapshot of its own."""
 
-import dataclasses
 import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
 
 from podwright.manifests.file_reader import FileReader, Reading
 from podwright.manifests.parsing.folders import FolderEntry
@@ -54,7 +55,7 @@ class _RepositoryReader:
         root = root_of(entries, self._tops)
         renderer = options.renderer or Renderer(fetch=options.fetch, kubernetes_version=options.kubernetes_version)
         remotes = remotes_of(root) if options.remotes is None else options.remotes
-        self._options = dataclasses.replace(options, renderer=renderer, remotes=remotes)
+        self._options = replace(options, renderer=renderer, remotes=remotes)
         self._files = RepositoryFiles(root, renderer.cache, options.edits, absolute=Path(self._tops[0]).is_absolute())
         self._around = DeployerContext(self._files, renderer, remotes, [self._files.path_of(top) for top in self._tops])
         self._errors, self._skipped = list(errors), list[Skipped]()

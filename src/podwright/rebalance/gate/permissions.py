@@ -1,6 +1,6 @@
 """The losses that the user has accepted."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 ALLOW_DOWNTIME = "--allow-downtime"
 ALLOW_FAILING_REPLACEMENT = "--allow-failing-replacement"
@@ -16,8 +16,7 @@ def field_of(flag: str) -> str:
     return flag.removeprefix("--").replace("-", "_")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Permissions:
+class Permissions(Struct, frozen=True, kw_only=True):
     """Each field but the last is named after its flag. The default accepts no loss."""
 
     allow_downtime: bool = False

@@ -1,10 +1,11 @@
 """`podwright drain`: the plan that it would make, carried out as its executor does."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from podwright.lifecycle.move_waits import SETTLE_SECONDS, is_ready_before_serving, withdrawal_seconds
 from podwright.model.errors import PodwrightError
@@ -84,7 +85,7 @@ class ReplacementFirstDrainer(Drainer):
                         more[field_of(flag)] = True
             if not more:
                 return plan
-            options = dataclasses.replace(options, **more)
+            options = replace(options, **more)
 
     def _proceed(self, waits: Iterator[float]) -> None:
         if (seconds := next(waits, None)) is not None:

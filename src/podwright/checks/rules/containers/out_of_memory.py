@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from podwright.checks.context import RECENT, Context
 from podwright.checks.effects import Effect

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.checks.context import Context
 from podwright.checks.effects import Awaited, Effect

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from podwright.checks.context import Context
 from podwright.checks.effects import Effect

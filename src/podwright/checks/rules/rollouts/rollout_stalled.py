@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from podwright.checks.changes.recent import recent_change
 from podwright.checks.context import Context

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 
 from msgspec import structs
@@ -139,8 +138,8 @@ def _with_failed_calls(
         called = (call.target and call.target.address.port) or service.spec.ports[0].port
         if called == port.port and call.complaint.trouble is CallError.UNREACHABLE and call.complaint.is_current:
             evidence = [*problem.evidence, call.complaint.as_told_by(call.caller)]
-            return replace(problem, severity=Severity.ERROR, evidence=evidence)
-    return replace(problem, ongoing=len(service.spec.ports) == 1)
+            return structs.replace(problem, severity=Severity.ERROR, evidence=evidence)
+    return structs.replace(problem, ongoing=len(service.spec.ports) == 1)
 
 
 def _refuses(workload: Workload, context: Context, service: Service, port: ServicePort) -> Problem | None:

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from podwright.checks.context import Context
 from podwright.checks.evidence.kinds import TRAFFIC_KINDS
 from podwright.checks.evidence.quotes import clip
@@ -48,7 +50,7 @@ def wrong_stop_signal(workload: Workload, context: Context) -> Iterator[Verdict]
         problems = sorted((v for v in verdicts if isinstance(v, Problem)), key=lambda problem: problem.severity.rank)
         if problems:  # A container gets one finding of a rule, so that speaks for all its servers.
             more = [f"Also, {other.summary} {other.fix.summary if other.fix else ''}" for other in problems[1:]]
-            yield replace(problems[0], evidence=[*problems[0].evidence, *stopping.chains, *more])
+            yield structs.replace(problems[0], evidence=[*problems[0].evidence, *stopping.chains, *more])
 
 
 def _with_gate_on(workload: Workload, context: Context, name: str, level: Level) -> list[Verdict | None]:
@@ -61,7 +63,7 @@ def _with_gate_on(workload: Workload, context: Context, name: str, level: Level)
     fix = Fix(
         "Remove stopSignal, which only some clusters keep, and set the graceful signal as the image's STOPSIGNAL."
     )
-    return [replace(verdict, fix=fix) for verdict in verdicts if isinstance(verdict, Problem)]
+    return [structs.replace(verdict, fix=fix) for verdict in verdicts if isinstance(verdict, Problem)]
 
 
 def _verdict(workload: Workload, stopping: ContainerStop, delivery: Delivery, level: Level) -> Verdict | None:
@@ -95,7 +97,7 @@ def _verdict(workload: Workload, stopping: ContainerStop, delivery: Delivery, le
     dropped = _DROPPED if Feature.CONTAINER_STOP_SIGNALS in workload.dropped else None
     problem = level(summary, [f"The signal comes from {chosen_by}.", dropped], fix, container, "/lifecycle/stopSignal")
     in_image = not stopping.budget.hook_signal and delivery.chooser != "spec"
-    return replace(problem, place=delivery.chosen_at or view.argv_at) if in_image else problem
+    return structs.replace(problem, place=delivery.chosen_at or view.argv_at) if in_image else problem
 
 
 def _hasty(stopping: ContainerStop, delivery: Delivery, server: Server, level: Level) -> Problem | None:
@@ -117,7 +119,7 @@ def _hasty(stopping: ContainerStop, delivery: Delivery, server: Server, level: L
         return None
     summary = f"php-fpm (container {stopping.container.name}) drops open requests even on {server.graceful}."
     fix = Fix(f"Set {name} above 0, to the length of its longest request.")
-    return replace(level(summary, [why], fix, stopping.container), place=written[1] if written else None)
+    return structs.replace(level(summary, [why], fix, stopping.container), place=written[1] if written else None)
 
 
 def _drained_first(stopping: ContainerStop, delivery: Delivery) -> bool:

@@ -1,4 +1,3 @@
-import dataclasses
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -171,7 +170,7 @@ def _outgoing(workload: Workload, context: Context) -> Iterator[Problem]:
         ):
             summary = f"Its calls to Service {service.name} are dropped by the NetworkPolicies of {closed[0].ref.name}."
             problem = _dropped(summary, call.evidence, None, key, call.complaint)
-            yield dataclasses.replace(problem, waits_on=[Awaited(closed[0].ref, Effect.UNREACHABLE)])
+            yield replace(problem, waits_on=[Awaited(closed[0].ref, Effect.UNREACHABLE)])
     yield from _leaving(workload, source, context)
 
 
