@@ -3,8 +3,8 @@
 import difflib
 import importlib
 import os
-from collections.abc import Set
-from functools import cache, lru_cache
+from collections.abc import Iterable, Set
+from functools import cache
 from types import ModuleType
 
 from podwright.checks import rules
@@ -24,7 +24,7 @@ ALWAYS_READ: Kinds = (*WORKLOAD_KINDS, Node, Lease, Namespace, ControllerRevisio
 @cache
 def all_rules() -> dict[str, Rule]:
     """By id, in the order of a pod's life."""
-    return _rules_in(tuple(f"{subject.__name__}.{name}" for subject, name in _modules()))
+    return _rules_in(f"{subject.__name__}.{name}" for subject, name in _modules())
 
 
 def rules_for_manifests(contents: Set[type | str]) -> dict[str, Rule]:
@@ -35,7 +35,7 @@ def rules_for_manifests(contents: Set[type | str]) -> dict[str, Rule]:
             return not contents.isdisjoint(needed)
         return name not in getattr(subject, "QUIET_ON_MANIFESTS", ())
 
-    return _rules_in(tuple(f"{subject.__name__}.{name}" for subject, name in _modules() if may_speak(subject, name)))
+    return _rules_in(f"{subject.__name__}.{name}" for subject, name in _modules() if may_speak(subject, name))
 
 
 @cache
@@ -51,8 +51,7 @@ def _modules() -> list[tuple[ModuleType, str]]:
     ]
 
 
-@lru_cache(64)
-def _rules_in(names: tuple[str, ...]) -> dict[str, Rule]:
+def _rules_in(names: Iterable[str]) -> dict[str, Rule]:
     modules, stages = map(importlib.import_module, sorted(names)), list(Stage)
     defined = [value for module in modules for value in vars(module).values() if isinstance(value, Rule)]
     return {rule.id: rule for rule in sorted(defined, key=lambda rule: (stages.index(rule.stage), rule.id))}

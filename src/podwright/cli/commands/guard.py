@@ -80,7 +80,7 @@ def command(**flags: Any) -> None:
     if not flags["uninstall"] and bool(flags["url"]) == bool(flags["service"]):
         raise click.UsageError("pass either --url https://HOST:PORT or --service NAME")
     given = _settings(flags)
-    target = Target(**{key: flags[key] for key in flags.keys() & Target.__dataclass_fields__})
+    target = Target(**{key: flags[key] for key in flags.keys() & set(Target.__struct_fields__)})
     if not flags["observe"]:
         target.require_own_release("without --observe, the guard")
     with Session(target) as session:
