@@ -15,7 +15,13 @@ def refuse_different_values(
         if args and (inner := command.get_command(ctx, args[0])):
             refuse_different_values(ctx, inner, args[1:])
         return
-    options = [option for option in command.params if isinstance(option, click.Option)]
+    typed = " ".join(word for word in args if word.startswith("-"))
+    # An option whose name stands nowhere plays no part. A letter may stand in a group, as in -An.
+    options = [
+        option
+        for option in command.params
+        if isinstance(option, click.Option) and any(flag.lstrip("-") in typed for flag in option.opts)
+    ]
     # The same flags once more, but keeping every value as it was typed.
     twins: list[click.Parameter] = [
         click.Option([f"flag{index}", *option.opts], is_flag=option.is_flag or None, multiple=not option.is_flag)
