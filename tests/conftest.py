@@ -1,8 +1,11 @@
+import atexit
 import gc
 import signal
+from collections.abc import Generator
 
 import pytest
 
+from podwright.checks import verdicts
 from tests.lab.fixtures import control_plane, namespace, real_cluster, real_namespace, running_lab
 from tests.moves.stage import stage, stage_lab
 from tests.repository.install import install
@@ -31,7 +34,8 @@ _FIRST = (
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    gc.set_threshold(50_000, 20)  # The default rescans thousands of collected tests again and again.
+    gc.set_threshold(200_000, 50)  # The default rescans thousands of collected tests again and again.
+    atexit.register(gc.freeze)  # Or else Python would take them apart one by one.
     if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:  # Under nohup. A child would inherit that, but no handler.
         signal.signal(signal.SIGHUP, lambda *_: None)
     config.addinivalue_line("markers", "lab: starts real Kubernetes programs (added to every test that uses a lab)")
@@ -39,15 +43,21 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "rules_may_raise: a rule's exception becomes a skip, as it does for users")
 
 
-@pytest.fixture(autouse=True)
-def rules_may_not_raise(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+def pytest_collection_finish() -> None:
+    gc.freeze()  # The modules and the tests live to the end, so a full collection need not visit them.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     """The engine turns a rule's exception into a skip, which would hide it from most tests."""
 
     def fail(error: Exception) -> None:
         raise error
 
-    if not request.node.get_closest_marker("rules_may_raise"):
-        monkeypatch.setattr("podwright.checks.verdicts.skip_for", fail)
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("rules_may_raise"):
+            patch.setattr(verdicts, "skip_for", fail)
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
