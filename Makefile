@@ -14,13 +14,13 @@ demo: $(PRODUCT)
 	$(BIN)/podwright check examples/outage/shop.json.gz || test $$? -eq 1
 
 # Everything that needs no cluster, in parts that run side by side. Each collects only its own folders, where every xdist
-# worker would collect them all. The first two mostly wait, and the last takes whatever the others don't name.
-QUICK_tryout := tests/tryout tests/probers
-QUICK_images := tests/images tests/drill
-QUICK_checks := tests/checks tests/cluster tests/model tests/lab tests/deploy
-QUICK_manifests := tests/manifests tests/app tests/rebalance
-QUICK_output := tests/report tests/cli tests/api tests/mcp_server tests/simulate
-QUICK_NAMED := tryout images checks manifests output
+# worker would collect them all. The first mostly waits, and the last takes whatever the others don't name. The three that
+# compute are about equal, and each keeps together what shares imports and fixtures. More would crowd two cores.
+QUICK_tryout := tests/tryout tests/probers tests/drill
+QUICK_checks := tests/checks tests/cluster tests/model tests/manifests
+QUICK_commands := tests/cli tests/api tests/app tests/report tests/mcp_server tests/simulate tests/daemon tests/deploy \
+  tests/test_install.py tests/test_action.py tests/test_docs.py
+QUICK_NAMED := tryout checks commands
 QUICK_rest := $(foreach part,$(QUICK_NAMED),$(addprefix --ignore=,$(QUICK_$(part))))
 QUICK_PARTS := $(addprefix quick-,$(QUICK_NAMED) rest)
 .PHONY: $(QUICK_PARTS)
