@@ -1,6 +1,7 @@
 """Which fixes are made when running pods, or other workloads, have a say."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import jsonpatch
@@ -87,8 +88,9 @@ def test_of_fixes_that_together_harm_a_bystander_only_the_one_too_many_is_droppe
 def test_an_incidents_fixes_settle_cause_nothing_new_and_can_be_spliced_into_its_text(path):
     layout = Layout(path.read_text())
     store, snapshot = Trees(tree for _, tree in layout.objects()), read_files([path]).snapshot
-    plan = mended(store, snapshot)
-    assert set(map(key_of, plan.findings)) <= set(map(key_of, judge(snapshot)))
+    judge_once = cache(judge)
+    plan = mended(store, snapshot, judge_once)
+    assert set(map(key_of, plan.findings)) <= set(map(key_of, judge_once(snapshot)))
     changes = {}
     for target, patch in plan.patches.items():
         old = store.trees[target]

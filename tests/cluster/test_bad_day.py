@@ -22,7 +22,6 @@ from tests.cluster.proxy import cut, refuse, stall, trickle
 from tests.daemon.monitor.running import get
 from tests.daemon.running import free_port, https_get, write_policy
 from tests.lab.client import RequestError
-from tests.mcp_server.test_tools import ask
 
 EVERY_FAULT = bool(os.environ.get("PODWRIGHT_EVERY_FAULT"))
 BRIEF = "--outage-timeout=0.2s"
@@ -255,6 +254,8 @@ def test_of_several_contexts_one_that_gives_part_of_a_list_makes_the_verdict_inc
 
 @pytest.mark.usefixtures("short_pauses")
 def test_each_tool_of_the_mcp_server_gives_its_usual_answer_or_an_error(day, tmp_path):
+    from tests.mcp_server.test_tools import ask  # The SDK takes a second to import, also where labs are deselected.
+
     calls = {
         "check": {},
         "trace": {"target": "svc/rejected"},

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import ssl
 import subprocess
 import urllib.request
@@ -90,6 +91,7 @@ def registry(tmp_path_factory):
 def docker(tmp_path, monkeypatch, registry):
     """Docker's folder, after `docker login`."""
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)  # The machine's authorities are slow to load, and sign nothing.
     return write(tmp_path, {"config.json": json.dumps({"auths": {registry.host: {"auth": AUTH}}})})
 
 

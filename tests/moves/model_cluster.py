@@ -8,6 +8,7 @@ import math
 import random
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import msgspec
 
@@ -52,6 +53,25 @@ def merged(tree, patch):
     for key, value in patch.items():
         result[key] = merged(result.get(key), value)
     return {key: value for key, value in result.items() if value is not None}
+
+
+@cache
+def _deployment(replicas):
+    metadata = {"namespace": "x", "name": "web", "uid": "deploy"}
+    return msgspec.convert({"metadata": metadata, "spec": {"replicas": replicas}}, Deployment)
+
+
+@cache
+def _replica_set(name, uid, replicas, revision):
+    metadata = {"namespace": "x", "name": name, "uid": uid, "annotations": {REVISION: str(revision)}}
+    metadata["ownerReferences"] = [owner("Deployment", "web", "deploy")]
+    return msgspec.convert({"metadata": metadata, "spec": {"replicas": replicas}}, ReplicaSet)
+
+
+@cache
+def _endpoint_slice(*pods):
+    metadata = {"namespace": "x", "name": "web", "labels": {"kubernetes.io/service-name": "web"}}
+    return msgspec.convert({"metadata": metadata, "endpoints": [{"addresses": [pod]} for pod in pods]}, EndpointSlice)
 
 
 class ModelCluster:
@@ -168,22 +188,10 @@ class ModelCluster:
         self._start(name, self.start_seconds)
 
     def snapshot(self):
-        meta = {"namespace": "x"}
-        trees = [(Pod, pod) for pod in self.pods.values()] + [(Node, self.node)]
-        objects = [SERVICE, *(self._decode(kind, tree) for kind, tree in trees)]
-        if not self.deleted:
-            tree = {"metadata": meta | {"name": "web", "uid": "deploy"}, "spec": {"replicas": self.replicas}}
-            objects.append(msgspec.convert(tree, Deployment))
-        for name, each in self.sets.items():
-            own = {"name": name, "uid": each["uid"], "annotations": {REVISION: str(each["revision"])}}
-            own["ownerReferences"] = [owner("Deployment", "web", "deploy")]
-            objects.append(
-                msgspec.convert({"metadata": meta | own, "spec": {"replicas": each["replicas"]}}, ReplicaSet)
-            )
-        listed = meta | {"name": "web", "labels": {"kubernetes.io/service-name": "web"}}
-        endpoints = [{"addresses": [name]} for name in self.endpoints()]
-        objects.append(msgspec.convert({"metadata": listed, "endpoints": endpoints}, EndpointSlice))
-        return Snapshot(objects, coverage=COVERAGE, now=self.time)
+        objects = [SERVICE, *(self._decode(Pod, pod) for pod in self.pods.values()), self._decode(Node, self.node)]
+        objects += [] if self.deleted else [_deployment(self.replicas)]
+        objects += (_replica_set(name, **each) for name, each in self.sets.items())
+        return Snapshot([*objects, _endpoint_slice(*self.endpoints())], coverage=COVERAGE, now=self.time)
 
     def _decode(self, kind, tree):
         if id(tree) not in self._decoded:

@@ -16,6 +16,9 @@ GIT = _OF_THE_SYSTEM["git"]
 def install(tmp_path, tmp_path_factory, monkeypatch):
     programs = tmp_path_factory.mktemp("bin")
     (tmp_path / ".git").mkdir()
+    # A quarter of a short run of helm or kustomize would go to collecting garbage.
+    monkeypatch.setenv("GOGC", "off")
+    monkeypatch.setenv("GOMEMLIMIT", "256MiB")
 
     def install(files, *names):
         for name in names:

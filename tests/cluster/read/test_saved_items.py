@@ -4,6 +4,7 @@ import json
 import string
 from random import Random
 
+import msgspec
 import pytest
 
 from podwright.cluster.read.masking import trim_object
@@ -20,7 +21,7 @@ ALPHABETS = [string.ascii_letters + string.digits, "0123456789abcdef", string.as
 
 
 def write_list(path, items):
-    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=1))
+    path.write_text(msgspec.json.format(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}), indent=1))
     return path
 
 
