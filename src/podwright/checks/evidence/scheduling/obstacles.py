@@ -65,7 +65,7 @@ def blame(groups: "NodeGroups", control_plane: Collection[str]) -> dict[str, Rej
     but_for_taint = {
         node: reasons
         for node, reasons in _with_only(reachable, _CLOSED).items()
-        if not any("node-role.kubernetes.io/" in str(r.taint) for r in reasons)
+        if not any(map(_is_role_taint, reasons))
     }
     # When only tainted nodes could ever hold the pod, as with GPUs, those are the nodes that it is meant for.
     if not opened or (but_for_taint and all(map(_too_small, opened.values()))):
@@ -113,6 +113,10 @@ def _without(rejected: Rejected, causes: set[RejectionCause]) -> Rejected:
     return {node: reasons for node, reasons in rejected.items() if node not in barred} if barred else rejected
 
 
+def _is_role_taint(reason: RejectionReason) -> bool:
+    return reason.taint is not None and "node-role.kubernetes.io/" in reason.taint.key
+
+
 def _too_small(reasons: Sequence[RejectionReason]) -> bool:
     return any(reason.cause is RejectionCause.RESOURCE and reason.needed > reason.allocatable for reason in reasons)
 
@@ -123,7 +127,7 @@ def _nearest(groups: "NodeGroups", rejected: Rejected, causes: set[RejectionCaus
     def distance(reasons: Sequence[RejectionReason]) -> tuple[int, bool]:
         if len(reasons) == 1 and not reasons[0].taint:
             return 1, False
-        control_plane = any("node-role.kubernetes.io/" in str(reason.taint) for reason in reasons)
+        control_plane = any(map(_is_role_taint, reasons))
         return len({RULE_OF[reason.cause] for reason in reasons}) + control_plane, control_plane
 
     distances = list(map(distance, rejected.values()))
