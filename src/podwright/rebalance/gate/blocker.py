@@ -16,6 +16,8 @@ class MoveBlocker:
     """The command-line flags that together lift it."""
     advice: str | Callable[[], str] = ""
     """What to do, where the usual remedy for its ground would not help."""
+    names_flags: bool = False
+    """Whether `words` tell of `flags`."""
 
     @property
     def remedy(self) -> str:
@@ -27,6 +29,6 @@ class MoveBlocker:
 
     def also(self, other: "MoveBlocker") -> "MoveBlocker":
         """`other` has flags, and they are needed too."""
-        unnamed = " ".join(flag for flag in other.flags if flag not in other.reason)
+        unnamed = "" if other.names_flags else " ".join(other.flags)
         words = f"{self.reason}. Also, {other.reason}" + (f"; {unnamed} accepts that" if unnamed else "")
         return replace(self, words=words, flags=(*self.flags, *other.flags))

@@ -275,7 +275,7 @@ def _another_move(workload: Workload) -> MoveBlocker | None:
 def _together(ground: Ground, reasons: Sequence[tuple[str, str]]) -> MoveBlocker:
     """All at once, so that nobody has to find the flags one run at a time."""
     words = ". Also, ".join(f"{reason}; {flag} accepts that" for reason, flag in reasons)
-    return MoveBlocker(ground, words, flags=tuple(dict.fromkeys(flag for _, flag in reasons)))
+    return MoveBlocker(ground, words, flags=tuple(dict.fromkeys(flag for _, flag in reasons)), names_flags=True)
 
 
 def _pod_lifetime_volumes(pod: Pod) -> str:
