@@ -17,7 +17,7 @@ from podwright.model.objects.pods import Pod
 from podwright.model.snapshot import Snapshot
 from podwright.model.windows import Window
 from podwright.model.words import count_of, some_of
-from podwright.moves.replacement import family_of
+from podwright.moves.replacement import family_of, pods_of_family
 from podwright.results.plan import Move
 
 ANNOTATION = "podwright.io/recent-moves"
@@ -62,9 +62,7 @@ class MoveLimiter:
         if owner:
             known = _written(owner.metadata.annotations.get(ANNOTATION, ""), now)
         else:  # An owner that can't be read can't be written either. Each young pod may have come of a move.
-            family = (
-                other for other in snapshot.in_namespace(Pod, pod.namespace) if family_of(other) == family_of(pod)
-            )
+            family = pods_of_family(family_of(pod), pod.namespace, snapshot)
             known = _recent(
                 [made for other in family if other.active and (made := other.metadata.creation_timestamp)], now
             )

@@ -97,7 +97,7 @@ class ReplacementTracker:
         return bool(own and other and (own.kind, own.name) == (other.kind, other.name))
 
     def _relatives(self, snapshot: Snapshot) -> list[Pod]:
-        return [pod for pod in snapshot.in_namespace(Pod, self.old.namespace) if family_of(pod) == self._family]
+        return pods_of_family(self._family, self.old.namespace, snapshot)
 
     def _fits(self, pod: Pod) -> bool:
         if pod.terminating or pod.status.phase == "Failed":
@@ -122,3 +122,18 @@ def family_of(pod: Pod) -> tuple[str, str]:
         return pod.kind, pod.name
     top = owner_by_hash(pod, Ref(owner.kind, pod.namespace, owner.name))
     return top.kind, top.name
+
+
+def pods_of_family(family: tuple[str, str], namespace: str, snapshot: Snapshot) -> list[Pod]:
+    """Every move asks at every step, so most pods are passed over by the name of their owner alone."""
+    name = family[1]
+    return [
+        pod
+        for pod in snapshot.in_namespace(Pod, namespace)
+        if (
+            len(owners := pod.metadata.owner_references) != 1
+            or owners[0].name.startswith(name)
+            or pod.metadata.name == name
+        )
+        and family_of(pod) == family
+    ]

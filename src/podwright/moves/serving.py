@@ -9,7 +9,7 @@ from podwright.model.objects.pods import Pod
 from podwright.model.objects.records.move_record import is_moving
 from podwright.model.snapshot import Snapshot
 from podwright.moves.owner import ReleaseOwner
-from podwright.moves.replacement import family_of
+from podwright.moves.replacement import pods_of_family
 
 
 def services_of(pod: Pod, snapshot: Snapshot) -> list[Service]:
@@ -42,10 +42,9 @@ def serving_pods(old: Pod, owner: ReleaseOwner, snapshot: Snapshot) -> list[Pod]
             and all(pod.status.pod_ip in addresses for addresses in endpoints)
         )
 
-    family = (owner.reference.kind, owner.reference.name)
-    own = (pod for pod in snapshot.in_namespace(Pod, old.namespace) if family_of(pod) == family)
+    own = pods_of_family((owner.reference.kind, owner.reference.name), old.namespace, snapshot)
     if owner.replica_set:
-        own = (pod for pod in own if pod.controller and pod.controller.name == owner.replica_set)
+        own = [pod for pod in own if pod.controller and pod.controller.name == owner.replica_set]
     return [pod for pod in own if pod.active and pod.name != old.name and not is_moving(pod) and serves(pod)]
 
 
