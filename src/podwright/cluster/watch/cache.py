@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TypeVar, cast
 
 from podwright.cluster.client.api import Api
-from podwright.cluster.watch.cache_copy import CacheCopy, ObjectChange
+from podwright.cluster.watch.cache_copy import CacheCopy, CacheSnapshot, ObjectChange
 from podwright.cluster.watch.following import Following
 from podwright.cluster.watch.informer import Informer
 from podwright.model.coverage import Coverage
@@ -44,6 +44,7 @@ class Cache(Following):
         warn: Callable[[str], None],
         trim: Callable[[Object], None] | None = None,
         judged_as: Version | None = None,
+        annotation: str = "",
     ) -> None:
         self._judged_as = judged_as
         self._changed = threading.Condition()
@@ -51,6 +52,7 @@ class Cache(Following):
         super().__init__(api, [Informer(api, kind, namespace, self._changed, warn) for kind in dict.fromkeys(followed)])
         for informer in self._informers:
             informer.trim = trim
+        self._informers[0].store.annotation = annotation
         self._seen = -1
         self._latest: Snapshot | None = None
         self._latest_at = 0.0
@@ -72,17 +74,24 @@ class Cache(Following):
         return next((int(version) for version in versions if version.isdecimal()), 0)
 
     def get(self, kind: type[K], namespace: str, name: str) -> K | None:
-        """Raises StaleError, as do the next two."""
-        return cast("K | None", self._current(kind).objects.get((namespace, name)))
+        """Raises StaleError, as do the next three."""
+        return cast("K | None", self._current(kind).store.objects.get((namespace, name)))
 
-    def all(self, kind: type[K]) -> list[K]:
-        return cast("list[K]", list(self._current(kind).objects.values()))
+    def annotated(self) -> list[Pod]:
+        """The pods that have `annotation`, at no cost for the others."""
+        return cast("list[Pod]", list(self._current(Pod).store.annotated.values()))
+
+    def annotated_snapshot(self) -> tuple[Snapshot, list[Pod]]:
+        """`snapshot` and `annotated`, of one moment."""
+        with self._changed:
+            return self.snapshot(), self.annotated()
 
     def part(self, namespace: str) -> Snapshot:
         """One namespace's objects, in a Snapshot that no other thread has."""
         self._current(Pod)
         # Copying a dict's values is one step, which no other thread comes between.
-        held = chain.from_iterable(list(each.by_namespace.get(namespace, {}).values()) for each in self._informers)
+        stores = (each.store for each in self._informers)
+        held = chain.from_iterable(list(store.by_namespace.get(namespace, {}).values()) for store in stores)
         return Snapshot(held, coverage=self._coverage, now=self.now, version=self.version)
 
     @cached_property
@@ -90,16 +99,16 @@ class Cache(Following):
         """It changes only in `update_copy`, which must then be called now and again."""
         with self._changed:
             for informer in self._informers:
-                informer.changed_keys = set()
-            return self._build()
+                informer.store.changed_keys = set()
+            return CacheCopy(self._informers, self._coverage, self.now, self.version)
 
     def update_copy(self) -> list[ObjectChange]:
         """While the cache is `down`, some kinds are empty."""
         copy = self.copy
         with self._changed:
-            keys = {each: each.changed_keys for each in self._informers if each.changed_keys}
+            keys = {each: each.store.changed_keys for each in self._informers if each.store.changed_keys}
             for informer in keys:
-                informer.changed_keys = set()
+                informer.store.changed_keys = set()
             return copy.take_changes(keys, self._coverage, self.now)
 
     def snapshot(self, *, timeout: float = 0, stopping: Callable[[], bool] = bool) -> Snapshot:
@@ -123,7 +132,8 @@ class Cache(Following):
                     )
             # An unchanged one keeps its indexes; only its `now` ages.
             if self._latest is None or self._seen != self._changes or time.monotonic() - self._latest_at > 1:
-                self._latest, self._latest_at, self._seen = self._build(), time.monotonic(), self._changes
+                self._latest = CacheSnapshot(self._informers, self._coverage, self.now, self.version)
+                self._latest_at, self._seen = time.monotonic(), self._changes
             return self._latest
 
     def wait_for_change(self, timeout: float) -> bool:
@@ -139,9 +149,6 @@ class Cache(Following):
         if down := self.down:
             raise StaleError(f"the cluster's present state is not known: {down}")
         return next(informer for informer in self._informers if informer.kind is kind)
-
-    def _build(self) -> CacheCopy:
-        return CacheCopy(self._informers, self._coverage, self.now, self.version)
 
     @property
     def _coverage(self) -> Coverage:

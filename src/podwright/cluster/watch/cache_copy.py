@@ -1,10 +1,11 @@
-"""A Snapshot that its one reader brings up to date, at the cost of what has changed."""
+"""The Snapshots that a Cache gives, which cost little more than what has changed."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from podwright.cluster.watch.informer import Informer
+from podwright.cluster.watch.store import Key, ObjectStore
 from podwright.model.clock import Clock
 from podwright.model.coverage import Coverage
 from podwright.model.objects.meta import Object, Version
@@ -19,33 +20,42 @@ class ObjectChange(NamedTuple):
     """Either is None where there is no such object."""
 
 
-class CacheCopy(Snapshot):
-    """Made, and brought up to date, by a Cache. Its `features` stay those of its first state."""
+class CacheSnapshot(Snapshot):
+    """It shares with the one before it the kinds and the namespaces in which nothing has changed."""
 
     def __init__(
         self, informers: Sequence[Informer], coverage: Coverage, now: datetime, version: Version | None
     ) -> None:
         super().__init__((), coverage=coverage, now=now, version=version)
         for each in informers:
-            self._objects[each.kind] = dict(each.objects)
-            self._by_namespace[each.kind] = {name: list(held.values()) for name, held in each.by_namespace.items()}
+            self._objects[each.kind] = self._objects_of(each.store)
+            self._by_namespace[each.kind] = {name: each.store.listed(name) for name in each.store.by_namespace}
 
-    def take_changes(
-        self, keys: Mapping[Informer, set[tuple[str, str]]], coverage: Coverage, now: datetime
-    ) -> list[ObjectChange]:
+    def _objects_of(self, store: ObjectStore) -> dict[Key, Object]:
+        return store.copy()
+
+
+class CacheCopy(CacheSnapshot):
+    """Brought up to date by its Cache. Its `features` stay those of its first state."""
+
+    def _objects_of(self, store: ObjectStore) -> dict[Key, Object]:
+        return dict(store.objects)
+
+    def take_changes(self, keys: Mapping[Informer, set[Key]], coverage: Coverage, now: datetime) -> list[ObjectChange]:
         changes = []
         for informer, changed in keys.items():
             own, by_namespace = self._objects[informer.kind], self._by_namespace[informer.kind]
             for key in changed:
-                before, after = own.pop(key, None), informer.objects.get(key)
+                before, after = own.pop(key, None), informer.store.objects.get(key)
                 if after is not None:
                     own[key] = after
                 if before != after:
                     changes.append(ObjectChange(informer.kind, before, after))
             for namespace in {namespace for namespace, _ in changed}:
-                by_namespace[namespace] = list(informer.by_namespace.get(namespace, {}).values())
-                if not by_namespace[namespace]:
-                    del by_namespace[namespace]
+                if namespace in informer.store.by_namespace:
+                    by_namespace[namespace] = informer.store.listed(namespace)
+                else:
+                    by_namespace.pop(namespace, None)
                 if informer.kind is Pod:
                     self._label_indexes.pop(namespace, None)
                     self._controller_indexes.pop(namespace, None)

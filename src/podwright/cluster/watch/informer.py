@@ -9,6 +9,7 @@ import msgspec
 from podwright.cluster.client.api import Api, ApiError, path_of
 from podwright.cluster.read.discovery import is_served
 from podwright.cluster.read.masking_decoder import Item, MaskingDecoder
+from podwright.cluster.watch.store import Key, ObjectStore
 from podwright.model.coverage import ALL_NAMESPACES
 from podwright.model.errors import PodwrightError
 from podwright.model.objects.generic import AddOnObject
@@ -20,8 +21,6 @@ _LATE_SECONDS = 5
 _POLL_SECONDS = 1
 _DENIED_SECONDS = 60
 _LONGEST_PAUSE = 5
-
-_Key = tuple[str, str]
 
 
 class _Name(Struct, frozen=True):
@@ -57,10 +56,8 @@ class Informer:
         self, api: Api, kind: type[Object], namespace: str, changed: threading.Condition, warn: Callable[[str], None]
     ) -> None:
         self.kind = kind
-        self.objects: dict[_Key, Object] = {}
-        self.by_namespace: dict[str, dict[str, Object]] = {}
-        """The same objects, by namespace and name."""
-        self.unreadable: set[_Key] = set()
+        self.store = ObjectStore()
+        self.unreadable: set[Key] = set()
         self.scope = ""
         """The namespace in which the kind is listed, ALL_NAMESPACES, or empty if it is not."""
         self.denied = ""
@@ -70,11 +67,9 @@ class Informer:
         self.polled = False
         """Whether it may be listed but not watched."""
         self.reached = ""
-        """The resourceVersion that `objects` are current to."""
+        """The resourceVersion that `store` is current to."""
         self.trim: Callable[[Object], None] | None = None
         """Is given each object before anyone else sees it."""
-        self.changed_keys: set[_Key] | None = None
-        """Once it is a set, it gets the key of each object that may have changed."""
         self._api, self._changed, self._warn = api, changed, warn
         self._namespaces = ("", namespace) if namespace and kind.namespaced else ("",)
         self._whole = False
@@ -84,7 +79,7 @@ class Informer:
 
     @property
     def down(self) -> str:
-        """Why `objects` can't be trusted now; empty if it can."""
+        """Why `store` can't be trusted now; empty if it can."""
         if not self._whole:
             return self.failure or f"{self.kind.plural} are being listed"
         if self.scope and not self.polled and time.monotonic() - self._heard > _WATCH_SECONDS + _LATE_SECONDS:
@@ -117,7 +112,7 @@ class Informer:
                     # A resumed watch never says when it has caught up. Only a new list is known to be whole.
                     expired = self._whole and isinstance(error, ApiError) and error.status == 410
                     self._whole = False
-                    self._replace_objects({})
+                    self.store.replace({})
                     self.failure = "" if expired else str(error) or repr(error)
                     self._announce()
                 lasted = time.monotonic() - began > _WATCH_SECONDS
@@ -144,7 +139,7 @@ class Informer:
 
     def _list(self) -> None:
         began, denied, scope = time.monotonic(), "", ""
-        taken: list[tuple[_Key, Object | None]] = []
+        taken: list[tuple[Key, Object | None]] = []
         for namespace in self._namespaces:
             try:
                 if (found := self._list_if_served(namespace)) is not None:
@@ -155,7 +150,7 @@ class Informer:
                     raise
                 denied = error.reason
         with self._changed:
-            self._replace_objects({key: found for key, found in taken if found is not None})
+            self.store.replace({key: found for key, found in taken if found is not None})
             self.unreadable = {key for key, found in taken if found is None}
             self.scope, self.denied, self._listed_at = scope, denied, began
             self.reached = self._resource_version
@@ -165,14 +160,7 @@ class Informer:
                 self.failure = ""
             self._announce()
 
-    def _replace_objects(self, objects: dict[_Key, Object]) -> None:
-        if self.changed_keys is not None:
-            self.changed_keys.update(self.objects, objects)
-        self.objects, self.by_namespace = objects, {}
-        for (namespace, name), each in objects.items():
-            self.by_namespace.setdefault(namespace, {})[name] = each
-
-    def _list_if_served(self, namespace: str) -> list[tuple[_Key, Object | None]] | None:
+    def _list_if_served(self, namespace: str) -> list[tuple[Key, Object | None]] | None:
         self._path = path_of(self.kind, namespace)
         self._decoder = MaskingDecoder(self.kind, self.kind.api, keep_text=False, release=self._api.release)
         try:
@@ -222,24 +210,16 @@ class Informer:
             if change.type == "BOOKMARK":
                 return
             self.unreadable.discard(key)
-            self._note(self.objects.get(key), found)
-            if self.changed_keys is not None:
-                self.changed_keys.add(key)
-            if found is not None:
-                self.objects[key] = self.by_namespace.setdefault(name.namespace, {})[name.name] = found
-            else:
-                if self.objects.pop(key, None) is not None:
-                    del self.by_namespace[name.namespace][name.name]
-                    if not self.by_namespace[name.namespace]:
-                        del self.by_namespace[name.namespace]
-                if change.type != "DELETED":
-                    self.unreadable.add(key)
+            self._note(self.store.objects.get(key), found)
+            self.store.put(key, found)
+            if found is None and change.type != "DELETED":
+                self.unreadable.add(key)
             self._announce()
 
     def _note(self, before: Object | None, after: Object | None) -> None:
         """Is told of each change that a watch brings, while `changed` is held."""
 
-    def _take(self, raw: msgspec.Raw) -> tuple[_Key, Object | None]:
+    def _take(self, raw: msgspec.Raw) -> tuple[Key, Object | None]:
         item = self._decoder.take(raw)
         if isinstance(item, Item):
             if self.trim:

@@ -52,7 +52,8 @@ class KindInformer(Informer):
         if down := self.down:
             return KindList(denied=down)
         unreadable = ["/".join(filter(None, (self.kind.__name__, *key))) for key in self.unreadable]
-        return KindList([Item(each, b"") for each in self.objects.values()], self.scope, self.denied, unreadable)
+        items = [Item(each, b"") for each in self.store.objects.values()]
+        return KindList(items, self.scope, self.denied, unreadable)
 
     def _list_if_served(self, namespace: str) -> list[_Taken] | None:
         if not (served := self._served):

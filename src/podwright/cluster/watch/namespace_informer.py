@@ -31,5 +31,5 @@ class NamespaceInformer(Informer):
 
     def _announce(self) -> None:
         if self.scope and not self.down:
-            self._receive(self.objects.values())
+            self._receive(self.store.objects.values())
         super()._announce()

@@ -72,7 +72,7 @@ class RolloutView(Following):
                         raise PodwrightError(f"{refusal}: {informer.denied}")
                     self._warn(f"{refusal}, so a failure may show late, or only as a timeout")
                     self._warned.add(informer.kind)
-            return None if behind else [found for informer in self._informers for found in informer.objects.values()]
+            return None if behind else [found for each in self._informers for found in each.store.objects.values()]
 
     def _renew_logs(self, snapshot: Snapshot) -> None:
         """Only those of containers that have had a warning, which an ordinary start's mostly have not."""

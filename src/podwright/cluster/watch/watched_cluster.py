@@ -86,7 +86,8 @@ class WatchedCluster:
     def config_maps(self) -> list[Object] | None:
         """As a ConfigMapInformer keeps them. None while they are not known."""
         with self._changed:
-            return list(self._config.objects.values()) if self._config.scope and not self._config.down else None
+            known = self._config.scope and not self._config.down
+            return list(self._config.store.objects.values()) if known else None
 
     def snapshot(self) -> Snapshot:
         """What a live check would read now. Raises StaleError, or another PodwrightError."""

@@ -1,6 +1,6 @@
 """Carries out the requests that are recorded on pods. All that it knows can be read from the cluster again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
@@ -17,7 +17,7 @@ from podwright.model.errors import PodwrightError
 from podwright.model.objects.meta import Ref
 from podwright.model.objects.nodes import Node
 from podwright.model.objects.pods import Pod
-from podwright.model.objects.records.eviction_request import EvictionRequest, request_on, with_requests
+from podwright.model.objects.records.eviction_request import EvictionRequest, request_on
 from podwright.model.objects.records.move_record import record_of
 from podwright.model.snapshot import Snapshot
 from podwright.moves.recovery import Recovery, has_mark
@@ -66,8 +66,9 @@ class GuardLeader:
         """Besides new requests."""
         return self.executor.busy or self._recovery is not None or now >= self._recovery_due
 
-    def step(self, snapshot: Snapshot, now: float) -> None:
-        pods = self._settings.guarded(with_requests(snapshot.all(Pod)), snapshot)
+    def step(self, snapshot: Snapshot, annotated: Iterable[Pod], now: float) -> None:
+        """`annotated` are the Snapshot's pods that may have a request."""
+        pods = self._settings.guarded(annotated, snapshot)
         asked = {request.uid: _Asked(pod, request) for pod in pods if (request := request_on(pod)) and pod.active}
         self._resting = {key: until for key, until in self._resting.items() if until > now}
         for uid, taken in self._taken.items():

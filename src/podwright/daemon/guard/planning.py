@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from podwright.cluster.client.api import Api
 from podwright.cluster.read.config_keys import ConfigKeys
 from podwright.cluster.watch.cache import Cache, StaleError
@@ -25,15 +27,16 @@ from podwright.rebalance.plan_state import PlanState
 from podwright.results.plan import Ground, Move
 
 _STORAGE = (PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode)
-_WAIT_SECONDS, _WAIT_WITH_AUTOSCALER = 2, 0.02
+_WAIT_SECONDS, _MOMENT = 2, 0.02
 _IDLE_REBUILD_SECONDS = 30
+_WARM_UP_PODS = 10
 _NEW_PODS_KEPT = 5000
 """The state remembers each shape of pod that it has seen, so it is built again after that many."""
 _GONE = MoveBlocker(Ground.USELESS, "the pod has gone by itself", transient=True)
 
 
 class MustWaitError(Exception):
-    """Another thread has the state, or it has yet to be built."""
+    """Another thread keeps the state for long, or it has yet to be built."""
 
 
 class GuardPlanner:
@@ -67,7 +70,9 @@ class GuardPlanner:
     def blocker(self, pod: Pod, *, may_wait: bool) -> MoveBlocker | None:
         """For the webhook. Where an autoscaler adds nodes there is nearly always room, so that is worth little wait."""
         grows = self._grows
-        if self._lock.acquire(timeout=may_wait * (_WAIT_WITH_AUTOSCALER if grows else _WAIT_SECONDS)):
+        # Unless the state is being built, the lock is soon free. Threads that queued for it would slow each other down.
+        wait = (_MOMENT if grows else _WAIT_SECONDS) if may_wait else _MOMENT * (self._state is not None)
+        if self._lock.acquire(timeout=wait):
             try:
                 if (move := self._current(pod)) is None:
                     return _GONE
@@ -139,7 +144,16 @@ class GuardPlanner:
             release_unused_memory()  # The state is cyclic and large, and two must not be held at once.
 
     def _build(self) -> PlanState:
-        self._state = PlanState(self._cache.copy, self._settings.profiles)
+        state = PlanState(self._cache.copy, self._settings.profiles)
+        _warm_up(state)
+        self._state = state
         gc.freeze()  # Or each full collection would walk it, and hold up answers.
         self._built_at, self._new_pods, self._storage_changed = time.monotonic(), 0, False
-        return self._state
+        return state
+
+
+def _warm_up(state: PlanState) -> None:
+    """The first pod that is scored fills tables of every node's images, for which no answer should have to wait."""
+    pods = state.snapshot.all(Pod)
+    for pod in pods[:: len(pods) // _WARM_UP_PODS + 1]:
+        state.ledger.fit(state.ledger.shape(replace(pod, spec=replace(pod.spec, node_name=""))))

@@ -14,8 +14,7 @@ from podwright.daemon.guard.settings import GuardSettings
 from podwright.daemon.runtime.election import Election
 from podwright.daemon.runtime.server import OK, HttpRequest, HttpResponse
 from podwright.model.errors import PodwrightError
-from podwright.model.objects.pods import Pod
-from podwright.model.objects.records.eviction_request import request_on, with_requests
+from podwright.model.objects.records.eviction_request import request_on
 from podwright.moves.interrupts import pause
 
 _TICK, _LEAST_PAUSE = 0.2, 0.02
@@ -109,11 +108,11 @@ class GuardReplica:
         """False if the cluster's state is not known."""
         try:
             if leader.has_work(self._now) or self._is_asked():
-                leader.step(self._cache.snapshot(), self._now)
+                leader.step(*self._cache.annotated_snapshot(), self._now)
         except StaleError:
             return False
         return True
 
     def _is_asked(self) -> bool:
-        requests = filter(None, map(request_on, with_requests(self._cache.all(Pod))))
+        requests = filter(None, map(request_on, self._cache.annotated()))
         return any(not request.declined for request in requests)

@@ -14,6 +14,7 @@ from podwright.cluster.watch.cache import Cache
 from podwright.cluster.write.recorder import Notice, Recorder
 from podwright.daemon.guard.callers import Caller
 from podwright.daemon.guard.decision import DecisionKind, GuardDecision
+from podwright.daemon.guard.pacing import WritePacing
 from podwright.daemon.runtime.log import Log
 from podwright.model.decoding.sharing import Recent
 from podwright.model.objects.meta import Object
@@ -37,8 +38,8 @@ _WORRYING = (DecisionKind.GAVE_WAY, DecisionKind.FAILED_OPEN)
 class GuardReporter:
     """Safe for threads. Events are written in `pool`."""
 
-    def __init__(self, log: Log, recorder: Recorder, pool: Executor) -> None:
-        self.log, self._recorder, self._pool = log, recorder, pool
+    def __init__(self, log: Log, recorder: Recorder, pool: Executor, pacing: WritePacing) -> None:
+        self.log, self._recorder, self._pool, self._pacing = log, recorder, pool, pacing
         self._said, self._lock = Recent[float](_REMEMBERED), threading.Lock()
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -93,7 +94,7 @@ class GuardReporter:
 
     def _record(self, notice: Notice) -> None:
         self._recorder.record(notice)
-        time.sleep(_EVENT_PAUSE)
+        self._pacing.pause(_EVENT_PAUSE)
 
     def _is_news(self, key: object) -> bool:
         with self._lock:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from podwright.cluster.client.api import Api, ApiError, path_of
 from podwright.cluster.write.edits import Tree, edit
 from podwright.daemon.guard.callers import EVICTS_IN_BACKGROUND
+from podwright.daemon.guard.pacing import WritePacing
 from podwright.model.decoding.sharing import Recent
 from podwright.model.objects.pods import Pod
 from podwright.model.objects.records.eviction_request import REQUEST_ANNOTATION, EvictionRequest, request_on
@@ -69,8 +70,8 @@ class _Write(NamedTuple):
 class RequestWriter:
     """Records requests in the background, so that no answer waits for the API server. Safe for threads."""
 
-    def __init__(self, api: Api, pool: Executor) -> None:
-        self._api, self._pool, self._lock = api, pool, threading.Lock()
+    def __init__(self, api: Api, pool: Executor, pacing: WritePacing) -> None:
+        self._api, self._pool, self._pacing, self._lock = api, pool, pacing, threading.Lock()
         self._writes = Recent[_Write](_REMEMBERED)
 
     def pending(self, pod: Pod) -> EvictionRequest | None:
@@ -88,10 +89,11 @@ class RequestWriter:
                     return "the API server is too slow" if age > _SLOWEST_WRITE else ""
                 if outcome.exception() and age < _FAILURE_SECONDS:
                     return str(outcome.exception())
+            self._pacing.note_new_request()
             outcome = self._pool.submit(self._write, pod, request)
             self._writes.put(request.uid, _Write(request, outcome, time.monotonic()))
         return ""
 
     def _write(self, pod: Pod, request: EvictionRequest) -> None:
         _record(self._api, pod, request)
-        time.sleep(_WRITE_PAUSE)  # Also time for the cache to show it, while it still counts as pending.
+        self._pacing.pause(_WRITE_PAUSE)  # Also time for the cache to show it, while it still counts as pending.

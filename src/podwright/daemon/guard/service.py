@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from podwright.app.moves.execution import ExecutorFactory, ExecutorSettings
 from podwright.cluster.client.api import Api
 from podwright.cluster.watch.cache import Cache, StaleError
+from podwright.daemon.guard.pacing import WritePacing
 from podwright.daemon.guard.planning import GuardPlanner
 from podwright.daemon.guard.registration import PATH, Registration
 from podwright.daemon.guard.replica import GuardReplica
@@ -21,6 +22,7 @@ from podwright.daemon.runtime.log import Log
 from podwright.daemon.runtime.memory import release_unused_memory
 from podwright.daemon.runtime.server import OK, PromptHandler, Routes, metrics_route, serving
 from podwright.daemon.runtime.trimming import Trimmer
+from podwright.model.objects.records.eviction_request import REQUEST_ANNOTATION
 from podwright.model.releases.features import unsupported
 from podwright.moves.timeouts import Timeouts
 from podwright.rebalance.gaps import KINDS_FOR_REPLACEMENT_FIRST
@@ -40,12 +42,13 @@ def run_guard(api: Api, settings: GuardSettings, log: Log, stopping: Callable[[]
         if note := unsupported(cache.version):
             log.warning(note)
         executors = _executors(api, settings.timeouts, log)
-        reporter, planner = GuardReporter(log, executors.recorder, recorders), GuardPlanner(api, cache, settings)
+        pacing, planner = WritePacing(), GuardPlanner(api, cache, settings)
+        reporter = GuardReporter(log, executors.recorder, recorders, pacing)
         reporter.follow(cache, KINDS_FOR_REPLACEMENT_FIRST)
         registration = Registration(api, settings, certificate, log)
         election = Election(api, LeaseSettings(settings.namespace, settings.name, **_LEASE), log)
         replica = GuardReplica(settings, cache, executors, planner, reporter, registration, election)
-        writer = RequestWriter(api, writers)
+        writer = RequestWriter(api, writers, pacing)
         webhook = EvictionWebhook(
             settings, cache, planner, writer, reporter, path=lambda: registration.path, led=lambda: election.led
         )
@@ -81,7 +84,12 @@ def uninstall_guard(api: Api, settings: GuardSettings, log: Log) -> None:
 
 def _cache(api: Api, settings: GuardSettings, log: Log) -> Cache:
     return Cache(
-        api, KINDS_FOR_REPLACEMENT_FIRST, warn=log.warning, trim=Trimmer(), judged_as=settings.kubernetes_version
+        api,
+        KINDS_FOR_REPLACEMENT_FIRST,
+        warn=log.warning,
+        trim=Trimmer(),
+        judged_as=settings.kubernetes_version,
+        annotation=REQUEST_ANNOTATION,
     )
 
 

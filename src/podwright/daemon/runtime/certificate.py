@@ -51,6 +51,7 @@ class Certificate:
 
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.sni_callback = choose  # OpenSSL calls it in every handshake, also for a client that names no host.
+        context.num_tickets = 0  # An API server resumes no session, and opens many connections at once.
         return context
 
     def _current(self) -> ssl.SSLContext:

@@ -48,7 +48,7 @@ class PromptHandler:
     """For a busy path, where handing each request to a thread would cost as much as answering it."""
 
     at_once: Callable[[HttpRequest], HttpResponse | None]
-    """Runs in the server's own thread. Where it would have to wait, it gives None."""
+    """Runs in the server's own thread. Where it would have to wait for more than a moment, it gives None."""
     otherwise: Handler
 
 

@@ -1,7 +1,6 @@
 """What the guard writes in a cluster, and what it and its callers say to each other."""
 
 import contextlib
-from collections.abc import Iterable
 
 import msgspec
 
@@ -52,11 +51,6 @@ class EvictionRequest(Struct, frozen=True):
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()
-
-
-def with_requests(pods: Iterable[Pod]) -> list[Pod]:
-    """Those that may have one. It is quick enough for all of a cluster's pods, several times a second."""
-    return [pod for pod in pods if REQUEST_ANNOTATION in pod.metadata.annotations]
 
 
 def request_on(pod: Pod) -> EvictionRequest | None:
