@@ -49,6 +49,32 @@ def test_a_page_that_fails_is_asked_for_again(connect, proxy, path, fault):
     assert len(proxy.seen) == 4
 
 
+def test_a_first_page_that_is_cut_leads_to_no_page_of_its_moment(lab, connect, proxy, path):
+    def cut_and_change(handler):
+        cut(handler)
+        lab.request("POST", path, {"metadata": {"name": "last"}})
+
+    proxy.inject(path, cut_and_change)
+    try:
+        assert names(connect(), path) == [*NAMES, "last"]
+    finally:
+        lab.request("DELETE", f"{path}/last")
+
+
+def test_the_next_page_is_asked_for_while_one_is_still_coming(connect, proxy, path):
+    asked, in_time = threading.Event(), []
+
+    def in_two_halves(handler):
+        status, headers, body = handler.upstream()
+        handler.answer(status, headers, body, send=len(body) // 2)
+        in_time.append(asked.wait(5))
+        handler.wfile.write(body[len(body) // 2 :])
+
+    proxy.inject(path, in_two_halves, lambda handler: (asked.set(), forward(handler)))
+    assert names(connect(), path) == NAMES
+    assert in_time == [True]
+
+
 def test_retry_after_is_obeyed(connect, proxy, path):
     proxy.inject("continue=", refuse(429, Retry_After="1"))
     started = time.monotonic()

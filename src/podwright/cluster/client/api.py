@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import queue
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -25,6 +27,7 @@ PAGE_SIZE = 500
 _ATTEMPTS = 7  # with the pauses doubling from _FIRST_PAUSE, enough for an API server to restart
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 10
+_ANNOUNCED = re.compile(rb'\{[^{]*"metadata":\{[^{}]*"continue":"([\w-]+)"')
 
 
 class ApiError(PodwrightError):
@@ -52,6 +55,27 @@ class _Page(Struct, frozen=True):
 
 
 _decode_page = msgspec.json.Decoder(_Page).decode
+
+
+class _PageRequest:
+    """Runs in the background. An API server names the next page before it writes the items of this one."""
+
+    def __init__(self, fetch: Callable[..., _Page], limit: int, token: str) -> None:
+        self.token = token
+        self._starts: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        query = {"limit": limit} | ({"continue": token} if token else {})
+        self.page = in_background(partial(self._run, partial(fetch, query=query, peek=self._starts.put)))
+
+    def announced_token(self) -> str:
+        """Only a guess, until the page is whole."""
+        found = _ANNOUNCED.match(self._starts.get())
+        return found[1].decode() if found else ""
+
+    def _run(self, fetch: Callable[[], _Page]) -> _Page:
+        try:
+            return fetch()
+        finally:
+            self._starts.put(b"")
 
 
 class _Status(Struct, frozen=True):
@@ -112,6 +136,7 @@ class Api:
         attempts: int = _ATTEMPTS,
         timeout: float | None = None,
         repeatable: bool = False,
+        peek: Callable[[bytes], object] = bool,
     ) -> T:
         """Raises ApiError for a refusal, and another PodwrightError when there is no usable answer.
 
@@ -123,7 +148,7 @@ class Api:
 
         def send(credential: Credential) -> Response:
             return self._transport.exchange(
-                method, url, payload, content_type, credential, timeout or self.timeout, accept
+                method, url, payload, content_type, credential, timeout or self.timeout, accept, peek
             )
 
         return self._persist(method, path, send, parse, attempts, repeatable=repeatable or method == "GET")
@@ -226,19 +251,22 @@ class Api:
         self, path: str, fetch: Callable[..., _Page], convert: Callable[[msgspec.Raw], T], limit: int
     ) -> Listing[T]:
         items: list[T] = []
-        query: dict[str, str | int] = {"limit": limit}
-        page = fetch(query=query)
-        while token := page.metadata.token:
-            if token == query.get("continue"):
-                raise PodwrightError(f"{self.server}{path} keeps sending the same page")
-            if self._closed.is_set():
-                raise PodwrightError(f"the list of {path} was abandoned")
-            # The server writes the next page while this one is decoded.
-            following = in_background(partial(fetch, query=(query := query | {"continue": token})))
+        current = _PageRequest(fetch, limit, "")
+        while True:
+            # The server reads the next page while it writes this one, and writes that while this one is decoded.
+            ahead = _PageRequest(fetch, limit, token) if (token := current.announced_token()) else None
+            page = current.page()
+            if token := page.metadata.token:
+                if token == current.token:
+                    raise PodwrightError(f"{self.server}{path} keeps sending the same page")
+                if self._closed.is_set():
+                    raise PodwrightError(f"the list of {path} was abandoned")
+                # A first page that had to be asked for again is of a later moment than the one it announced.
+                current = ahead if ahead and ahead.token == token else _PageRequest(fetch, limit, token)
             items.extend(map(convert, page.items or ()))
-            page = following()
-        items.extend(map(convert, page.items or ()))
-        return Listing(items, page.metadata.resource_version)
+            if not token:
+                return Listing(items, page.metadata.resource_version)
+            del page
 
     def _unauthorized(self) -> CredentialError:
         return CredentialError(

@@ -8,7 +8,7 @@ import ssl
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -71,7 +71,9 @@ class Transport:
         credential: Credential,
         timeout: float,
         accept: str = "",
+        peek: Callable[[bytes], object] = bool,
     ) -> Response:
+        """`peek` is shown the start of the body while the rest is still on its way."""
         headers = self._headers(credential)
         if accept:
             headers["Accept"] = f"{accept}, application/json"
@@ -88,7 +90,7 @@ class Transport:
                 redirect=False,
                 preload_content=False,
             )
-            content = self._body(response, timeout)
+            content = self._body(response, timeout, peek)
             response.release_conn()
         except urllib3.exceptions.HTTPError as error:
             raise self._explain(error, timeout) from None
@@ -142,10 +144,14 @@ class Transport:
             preload_content=False,
         )
 
-    def _body(self, response: urllib3.BaseHTTPResponse, timeout: float) -> bytes:
+    def _body(
+        self, response: urllib3.BaseHTTPResponse, timeout: float, peek: Callable[[bytes], object] = bool
+    ) -> bytes:
         body, lately = io.BytesIO(), 0  # Joining the chunks would hold a page twice.
         began = progressed = time.monotonic()
         while chunk := response.read1(1 << 20, decode_content=True):
+            if not body.tell():
+                peek(chunk)
             body.write(chunk)
             lately, now = lately + len(chunk), time.monotonic()
             if lately >= _LEAST_BYTES:
@@ -194,7 +200,7 @@ class Transport:
 
     def _new_pool(self, certificate: bytes) -> urllib3.PoolManager:
         cluster = self._connection.cluster
-        options: dict[str, Any] = {"maxsize": 4 * CONNECTIONS}  # built-in and custom kinds at once, each a page ahead
+        options: dict[str, Any] = {"maxsize": 4 * CONNECTIONS}  # built-in and custom kinds at once, two pages of each
         if self.encrypted:
             options |= {"ssl_context": self._tls(certificate), "server_hostname": cluster.tls_server_name or None}
             if cluster.insecure_skip_tls_verify:
