@@ -19,7 +19,7 @@ from podwright.daemon.descheduler.metrics import Metrics
 from podwright.daemon.descheduler.rights import within_rights
 from podwright.daemon.runtime.election import Election, LeaseSettings
 from podwright.daemon.runtime.log import Log
-from podwright.daemon.runtime.memory import release_unused_memory
+from podwright.daemon.runtime.memory import trim_heap
 from podwright.daemon.runtime.trimming import Trimmer
 from podwright.model.objects.meta import Object, Version
 from podwright.model.releases.features import unsupported
@@ -136,7 +136,7 @@ class _Loop:
         executor = self._executors.build(cache, reporter.tell, stopping, dry_run=settings.dry_run)
         executor.snapshot()  # First, so that the usage is not as old as the wait for it.
         if self._just_listed:  # The lists' pages leave gaps that a plan's small objects can't fill.
-            release_unused_memory()
+            trim_heap()
             self._just_listed = False
         if self._cycle.move_options.replacement_first and not settings.dry_run:
             for repair in recover(self._executors.client, cache, settings.timeouts, stopping=stopping):

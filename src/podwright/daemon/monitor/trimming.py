@@ -2,7 +2,8 @@
 
 from msgspec.structs import force_setattr
 
-from podwright.daemon.runtime.trimming import Trimmer
+from podwright.daemon.runtime.trimming import share
+from podwright.model.objects.containers import Container
 from podwright.model.objects.controllers import Controller, ReplicaSet
 from podwright.model.objects.meta import ManagedObjectMeta, Object
 from podwright.model.objects.nodes import Node
@@ -11,35 +12,30 @@ from podwright.model.objects.pods import Pod
 _IMPLIED_BY_RUNNING = ("PodReadyToStartContainers", "Initialized")
 
 
-class DiagnosisTrimmer(Trimmer):
+class DiagnosisTrimmer:
     """Rules read what a move doesn't: former revisions' templates, and when a Ready pod was bound and started."""
+
+    def __init__(self) -> None:
+        self._latest_containers: tuple[Container, ...] = ()
 
     def __call__(self, found: Object) -> None:
         if isinstance(found, Pod):
             self._share_pod(found)
             _drop_implied(found)
         elif isinstance(found, Controller):
-            self._share_controller(found)
+            if isinstance(found.metadata, ManagedObjectMeta):
+                share(found.metadata, "managed_fields")
+            if isinstance(found, ReplicaSet):
+                share(found, "status")
         elif isinstance(found, Node):
-            self._share(found.status, "images", "allocatable", "capacity", "node_info")
-
-    def _share_controller(self, found: Controller) -> None:
-        template = found.spec.template
-        self._share_parts(template.spec)
-        self._share(template.metadata, "annotations")
-        self._share(found.metadata, "annotations")
-        if isinstance(found.metadata, ManagedObjectMeta):
-            self._share(found.metadata, "managed_fields")
-        if isinstance(found, ReplicaSet):
-            self._share(found, "status")
+            share(found.status, "allocatable", "capacity", "node_info")
 
     def _share_pod(self, pod: Pod) -> None:
         """The decoder gives the replicas that follow the parts of the first."""
-        if pod.spec.containers is not self._latest_spec.containers:
-            self._share_parts(pod.spec)
+        if pod.spec.containers is not self._latest_containers:
             for container in pod.status.container_statuses:
-                self._share(container, "resources", "allocated_resources")
-        self._latest_spec = pod.spec
+                share(container, "allocated_resources")
+        self._latest_containers = pod.spec.containers
         if (created := pod.metadata.creation_timestamp) and pod.status.start_time == created:
             force_setattr(pod.status, "start_time", created)
 

@@ -27,6 +27,11 @@ def release_unused_memory() -> None:
     """Also that of objects which `gc.freeze` has set aside. It stops every thread, so it is for rare moments."""
     gc.unfreeze()
     gc.collect()
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """Gives back what has been freed already."""
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError):  # musl has no malloc_trim
             ctypes.CDLL(None).malloc_trim(0)
