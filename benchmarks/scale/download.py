@@ -28,7 +28,7 @@ _TOKEN = re.compile(rb"eyJ2Ijoi[\w-]+")
 
 
 def download(lab, kinds=None, *, connections=CONNECTIONS, **how):
-    """By default the lists of `check -A`, as it asks for them. In place of memory, the cost has the MiB received."""
+    """By default the lists of `check -A`, a page after another. In place of memory, the cost has the MiB received."""
     kinds = kinds or [kind for kind in listed_kinds(kinds_read()) if is_worth_listing(kind, Version.parse(lab.version))]
     paths = [path_of(kind) for kind in sorted(kinds, key=lambda kind: kind is not Pod)]
     began = time.perf_counter()

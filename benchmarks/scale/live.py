@@ -12,16 +12,40 @@ from typing import NamedTuple
 from benchmarks.scale import monitor
 from benchmarks.scale.cluster import cluster
 from benchmarks.scale.download import download, ways_to_list
-from benchmarks.scale.running import PODWRIGHT, POLICY, Cost, Service, cost_of, medians, verdict, with_cpu
+from benchmarks.scale.first_release import COMMIT, first_release
+from benchmarks.scale.running import PODWRIGHT, POLICY, PYTHON, Cost, Service, cost_of, medians, verdict, with_cpu
 from benchmarks.scale.store import served
 from benchmarks.scale.table import Work, record
-from podwright.model.objects.nodes import Node
-from podwright.model.objects.pods import Pod
+from podwright.model.objects.kinds import ADD_ON_KINDS
+from podwright.rebalance.gaps import KINDS_FOR_REPLACEMENT_FIRST
 
 PARTS = ("check", "lists", "descheduler", "monitor")
 _FLAGS = ("--policy-config-file", POLICY, "--dry-run", "--bind-address=127.0.0.1")
 _PEER_SECONDS = 600
 _CYCLES, _SETTLED, _CHURN = 100, 10, 50
+_CORES = len(os.sched_getaffinity(0))
+_NEVER_IDLE = f"if the {_CORES} cores that it shares with the server never idled"
+_READ_FOR_CHECK = """\
+import gc, os
+gc.disable()
+from podwright.checks.catalogue import kinds_read
+from podwright.cluster.client.access import Target
+from podwright.cluster.read.reader import read_cluster
+kept = read_cluster(Target(all_namespaces=True), warn=print, diagnose=kinds_read())
+os._exit(0)
+"""
+_READ_FOR_CYCLE = """\
+import gc, os
+gc.disable()
+from podwright.cluster.client.access import Target
+from podwright.cluster.client.api import Api
+from podwright.cluster.client.kubeconfig import find_connection
+from podwright.cluster.watch.cache import Cache
+from podwright.rebalance.gaps import KINDS_FOR_REPLACEMENT_FIRST
+with Cache(Api(find_connection(Target()), 60), KINDS_FOR_REPLACEMENT_FIRST, warn=print) as cache:
+    cache.snapshot()
+    os._exit(0)
+"""
 
 
 class _Peer(NamedTuple):
@@ -47,29 +71,49 @@ def on_one_cluster(parts, nodes, pods, rounds, peer):
 
 
 def _check(lab, rounds):
-    command = partial(cost_of, PODWRIGHT, "check", "-A", env=lab.environment, codes=(0, 1))
-    (bare, bare_cpu), (own, own_cpu) = medians(
-        rounds, download=partial(with_cpu, partial(download, lab)), check=partial(with_cpu, command)
-    ).values()
-    print(f"  download {bare.seconds:.2f} s; check -A {own}")
-    print(f"  CPU time of the whole machine, the server's included: {bare_cpu:.1f} s and {own_cpu:.1f} s")
-    ratio, cores = own.seconds / bare.seconds, len(os.sched_getaffinity(0))
-    floor = f"{own_cpu / cores / bare.seconds:.2f} if the {cores} cores that it shares with the server never idled"
-    record(Work.LIVE, f"{ratio:.2f} ({own.seconds:.1f} s, {own.mebibytes:.0f} MiB)", ratio <= 1.25, floor)
+    run = partial(cost_of, PYTHON, env=lab.environment, codes=(0, 1))
+    measures = {
+        "download": partial(download, lab),
+        "reading alone": partial(run, "-c", _READ_FOR_CHECK, codes=(0,)),
+        "check -A": partial(run, "-m", "podwright", "check", "-A"),
+    }
+    with first_release() as then:
+        if then:
+            measures[COMMIT] = partial(measures["check -A"], env=lab.environment | then)
+        costs = _with_machine_cpu(rounds, measures)
+    bare, (own, cpu) = costs["download"][0].seconds, costs["check -A"]
+    if then:
+        ratio = own.seconds / costs[COMMIT][0].seconds
+        verdict(f"check -A against {COMMIT}", f"{ratio:.2f} of its time", "no slower", ratio <= 1)
+    floor = f"reading alone, with no rule, takes {costs['reading alone'][0].seconds / bare:.2f}"
+    floor += f"; with the rules, {cpu / _CORES / bare:.2f} {_NEVER_IDLE}"
+    figure = f"{own.seconds / bare:.2f} ({own.seconds:.1f} s, {own.mebibytes:.0f} MiB)"
+    record(Work.LIVE, figure, own.seconds / bare <= 1.25, floor)
 
 
 def _first_cycle(lab, rounds, peer):
-    command = partial(cost_of, PODWRIGHT, "descheduler", *_FLAGS, env=lab.environment)
-    own, bare = medians(rounds, own=command, download=partial(download, lab, [Pod, Node])).values()
-    floor = f"a bare download of pods and nodes takes {bare.seconds:.1f} s"
+    measures = {
+        "download": partial(download, lab, [kind for kind in KINDS_FOR_REPLACEMENT_FIRST if kind not in ADD_ON_KINDS]),
+        "reading alone": partial(cost_of, PYTHON, "-c", _READ_FOR_CYCLE, env=lab.environment),
+        "descheduler": partial(cost_of, PODWRIGHT, "descheduler", *_FLAGS, env=lab.environment),
+    }
+    _, (reading, _), (own, cpu) = _with_machine_cpu(rounds, measures).values()
     if not peer:
-        record(Work.DROP_IN, f"{own}, and no --peer", None, floor)
+        record(Work.DROP_IN, f"{own}, and no --peer", None)
         return
     theirs = _peer(lab, peer)
-    faster, bound = theirs.whole.seconds / own.seconds, "" if theirs.finished else "more than "
-    floor += f", which is {bound}{theirs.whole.seconds / bare.seconds:.1f} times"
-    figure = f"{bound}{faster:.1f} times ({own.seconds:.1f} s), {own.mebibytes:.0f} MiB"
-    record(Work.DROP_IN, figure, faster >= 8 and own.mebibytes <= 200, floor)
+    seconds, bound = theirs.whole.seconds, "" if theirs.finished else "more than "
+    floor = f"reading alone, with no plan, is {bound}{seconds / reading.seconds:.1f} times"
+    floor += f"; with the plan, {bound}{seconds / (cpu / _CORES):.1f} times {_NEVER_IDLE}"
+    figure = f"{bound}{seconds / own.seconds:.1f} times ({own.seconds:.1f} s), {own.mebibytes:.0f} MiB"
+    record(Work.DROP_IN, figure, seconds / own.seconds >= 8 and own.mebibytes <= 200, floor)
+
+
+def _with_machine_cpu(rounds, measures):
+    costs = medians(rounds, **{name: partial(with_cpu, measure) for name, measure in measures.items()})
+    for name, (cost, cpu) in costs.items():
+        print(f"  {name}: {cost}; CPU time of the whole machine, the server's included, {cpu:.1f} s")
+    return costs
 
 
 def cycles(nodes, pods, peer):
