@@ -13,7 +13,7 @@ from podwright.placement.shape import Demands, PodShape
 from podwright.placement.storage.claims import Attachment, Claims
 from podwright.placement.topology.pod_terms import PodSelector, Term
 
-_KEPT_TALLIES = 512
+_KEPT_TALLIES = 256
 _EVERY_POD = "every pod"
 
 

@@ -44,7 +44,8 @@ def intern_parts(found: Object) -> None:
     if isinstance(found, Controller):
         template, selector = found.spec.template, found.spec.selector
         if selector:
-            force_setattr(selector, "match_labels", interned_map(selector.match_labels))
+            wanted = selector.match_labels
+            force_setattr(selector, "match_labels", meta.labels if wanted == meta.labels else interned_map(wanted))
         if template.spec.containers:  # Or else it is a default, which everybody sees.
             intern_spec(template.spec)
         if (labels := template.metadata.labels) == meta.labels and labels:
