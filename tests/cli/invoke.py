@@ -4,11 +4,11 @@ import json
 
 from click.testing import CliRunner
 
-from podwright.cli import main
+from podwright.cli.group import podwright as program
 
 
 def podwright(*args, input=None, env=None):
-    return CliRunner().invoke(main.podwright, [str(arg) for arg in args], input=input, env=env, catch_exceptions=False)
+    return CliRunner().invoke(program, [str(arg) for arg in args], input=input, env=env, catch_exceptions=False)
 
 
 def findings(*args, **options):

@@ -4,7 +4,7 @@ import shlex
 import click
 import pytest
 
-from podwright.cli import main
+from podwright.cli.group import podwright as program
 from tests.cli.invoke import podwright
 
 
@@ -27,14 +27,14 @@ def examples(path):
 
 def parse(words):
     """Raises what the command line would, and runs nothing."""
-    command, context = main.podwright, None
+    command, context = program, None
     while isinstance(command, click.Group):
         context = click.Context(command, parent=context)
         _, command, words = command.resolve_command(context, words)
     command.make_context(command.name, words, parent=context)
 
 
-@pytest.mark.parametrize("path", [(), *_paths(main.podwright)], ids=" ".join)
+@pytest.mark.parametrize("path", [(), *_paths(program)], ids=" ".join)
 def test_every_help_has_examples_of_its_own_command_that_parse(path):
     shown = list(examples(path))
     assert any(tuple(words[: len(path)]) == path for words in shown)

@@ -3,7 +3,7 @@
 import click
 import pytest
 
-from podwright.cli import main
+from podwright.cli.group import podwright as program
 from tests.cli.invoke import podwright
 
 CLIENT_FLAGS = {
@@ -24,7 +24,7 @@ def commands(group, prefix=""):
             yield prefix + name, {flag: option for option in command.params for flag in option.opts}
 
 
-COMMANDS = dict(commands(main.podwright))
+COMMANDS = dict(commands(program))
 
 
 def test_every_command_that_reads_a_cluster_takes_kubectls_flags():

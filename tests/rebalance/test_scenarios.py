@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from podwright.cli.main import podwright
+from podwright.cli.group import podwright
 from podwright.manifests.config.policy import load_policy
 from podwright.manifests.reader import read_files
 from podwright.model.objects.nodes import Node

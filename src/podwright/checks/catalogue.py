@@ -1,6 +1,5 @@
 """Finds the rules: each module under `rules` defines one."""
 
-import difflib
 import importlib
 import os
 from collections.abc import Iterable, Set
@@ -15,6 +14,7 @@ from podwright.model.objects.controllers import ControllerRevision
 from podwright.model.objects.kinds import ADD_ON_KINDS
 from podwright.model.objects.meta import Object
 from podwright.model.objects.nodes import Lease, Namespace, Node
+from podwright.model.words import closest
 from podwright.model.workload import WORKLOAD_KINDS
 
 ALWAYS_READ: Kinds = (*WORKLOAD_KINDS, Node, Lease, Namespace, ControllerRevision, ConfigMap, Secret, *ADD_ON_KINDS)
@@ -59,8 +59,8 @@ def _rules_in(names: Iterable[str]) -> dict[str, Rule]:
 
 def rule_named(rule_id: str) -> Rule:
     if rule_id not in all_rules():
-        close = difflib.get_close_matches(rule_id, all_rules(), n=1, cutoff=0.5)
-        hint = f"did you mean {close[0]}?" if close else "`podwright explain` lists the rules"
+        close = closest(rule_id, all_rules(), cutoff=0.5)
+        hint = f"did you mean {close}?" if close else "`podwright explain` lists the rules"
         raise PodwrightError(f"there is no rule {rule_id}; {hint}")
     return all_rules()[rule_id]
 

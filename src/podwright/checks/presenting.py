@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podwright.checks.changes.recent import recent_change
 from podwright.checks.context import Context
 from podwright.checks.effects import Effect
 from podwright.checks.entries import Group, RuleProblem
@@ -35,6 +34,8 @@ def _change(group: Group, context: Context) -> Change | None:
     workload = context.workload(group.object)
     if not workload or group.cause or not group.failing or not group.has_effect(Effect.UNREADY):
         return None
+    from podwright.checks.changes.recent import recent_change
+
     change = recent_change(workload, context)
     # A mere restart says nothing more about a cause that is known.
     return None if change and not change.remedy and group.head.rule.names_cause else change

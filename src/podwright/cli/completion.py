@@ -5,7 +5,7 @@ import sys
 import click
 from click.shell_completion import ShellComplete
 
-from podwright.cli.main import COMPLETION_VARIABLE, podwright
+from podwright.cli.group import COMPLETION_VARIABLE, podwright
 
 _FILES_TOO, _NO_FILES = 0, 4  # the directives of Cobra, which kubectl is built on
 

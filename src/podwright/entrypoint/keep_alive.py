@@ -4,11 +4,11 @@ import re
 
 from msgspec import Struct
 
+from podwright.entrypoint.delivery import Delivery
 from podwright.entrypoint.server_settings import last_value, settings_files
 from podwright.entrypoint.servers import server_in, server_run_by
 from podwright.entrypoint.settings import settings_of
 from podwright.entrypoint.shell import program_name
-from podwright.entrypoint.signals import Delivery
 from podwright.entrypoint.wrappers import option_values
 from podwright.model.container_view import ContainerView
 from podwright.model.durations import parse_seconds

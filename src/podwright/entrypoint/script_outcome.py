@@ -2,27 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from msgspec import Struct
 
+from podwright.entrypoint.delivery import Certainty
 from podwright.entrypoint.servers import server_run_by
 from podwright.entrypoint.shell import program_name
 from podwright.entrypoint.shell_walk import StartedCommand, Walk
 from podwright.entrypoint.shell_words import UNSURE, sure
 from podwright.entrypoint.signal_names import signal_name, signal_sent_by
-from podwright.entrypoint.wrappers import unwrapped
+from podwright.entrypoint.wrappers import CHORES, unwrapped
 
-# Commands that are over in a moment, or that only keep a container alive.
-CHORES = frozenset(
-    re.findall(
-        r"\S+",
-        """: . [ [[ (( break cat cd chmod chown continue cp date echo eval exit export false grep kill ln local ls
-        mkdir mv printf read rm sed set shift shopt sleep source tail tee test touch trap true type ulimit umask unset
-        wait""",
-    )
-)
-Certainty = Literal["certain", "most shells", "some shells", "some ways"]
 _ONLY_ASKS = frozenset({"-t", "-T", "-tt", "-v", "-V", "-s", "-k", "--test", "--version", "--help", "--check-config"})
 _DETACHES = frozenset({"-D", "--daemon", "--daemonize"})
 

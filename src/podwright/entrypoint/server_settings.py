@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from podwright.entrypoint.delivery import Delivery
 from podwright.entrypoint.servers import Server
 from podwright.entrypoint.signal_names import signal_name
-from podwright.entrypoint.signals import Delivery
 from podwright.entrypoint.wrappers import option_values
 from podwright.model.container_view import ContainerView, File
 from podwright.model.image.images import Place

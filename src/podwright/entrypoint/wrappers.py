@@ -1,4 +1,4 @@
-"""Programs that only start another one."""
+"""Programs that only start another one, or are no server."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,15 @@ from podwright.model.patterns import regex
 INITS = regex(r"tini(-[\w-]+)?|dumb-init(_[\w.]+)?|catatonit|docker-init")
 LAUNCHERS = regex("su|sudo|runuser|npm|npx|yarn|pnpm|uv|dockerize|timeout|s6-svscan|runsvdir")
 """They stay the parent, and what they do with a signal depends on their version or on settings that we don't read."""
+# Commands that are over in a moment, or that only keep a container alive.
+CHORES = frozenset(
+    re.findall(
+        r"\S+",
+        """: . [ [[ (( break cat cd chmod chown continue cp date echo eval exit export false grep kill ln local ls
+        mkdir mv printf read rm sed set shift shopt sleep source tail tee test touch trap true type ulimit umask unset
+        wait""",
+    )
+)
 # They exec, after so many operands.
 _WRAPPERS = {"env": 0, "nice": 0, "nohup": 0, "stdbuf": 0, "setpriv": 0, "chpst": 0, "command": 0, "exec": 0}
 _WRAPPERS |= {"gosu": 1, "su-exec": 1, "setuidgid": 1, "s6-setuidgid": 1, "docker-php-entrypoint": 0}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from podwright.entrypoint.script_duration import certain_sleep, sleep_seconds
-from podwright.entrypoint.script_outcome import CHORES
 from podwright.entrypoint.settings import settings_of
 from podwright.entrypoint.shell import Command, commands_of, invocation
 from podwright.entrypoint.signal_names import signal_sent_by
+from podwright.entrypoint.wrappers import CHORES
 from podwright.model.container_view import ContainerView
 from podwright.model.durations import parse_seconds
 from podwright.model.objects.containers import Container

@@ -122,7 +122,8 @@ class FileReader:
             logs={log.key: log.text for header in self._headers for log in header.logs},
             origins=self._origins_with_undecoded(),
         )
-        snapshot.logs = {**snapshot.logs, **telling_logs(self._logs, snapshot)}
+        if self._logs:
+            snapshot.logs = {**snapshot.logs, **telling_logs(self._logs, snapshot)}
         return Reading(snapshot, self._errors, self._skipped, self._namespace)
 
     def _origins_with_undecoded(self) -> dict[Ref, Origin]:

@@ -21,3 +21,10 @@ def some_of(names: Iterable[object], most: int = 3, *, total: int = 0) -> str:
     if (total := total or len(shown)) > most + 1:
         shown[most:] = [f"{total - most:,} more"]
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def closest(word: str, known: Iterable[str], cutoff: float) -> str | None:
+    """For "did you mean". `cutoff` is the least likeness, from 0 to 1."""
+    import difflib
+
+    return next(iter(difflib.get_close_matches(word, known, n=1, cutoff=cutoff)), None)

@@ -1,6 +1,5 @@
 """Makes text safe to print, and colours it."""
 
-import shutil
 import textwrap
 
 from msgspec import Struct
@@ -15,7 +14,9 @@ _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "1;33
 
 def plain(text: str) -> str:
     """Shows, in place of obeying, whatever a terminal or a CI runner would act on. The result is one line."""
-    return without_runner_commands(_UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text))
+    if not text.isprintable():
+        text = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return without_runner_commands(text)
 
 
 class Terminal(Struct, frozen=True):
@@ -26,6 +27,8 @@ class Terminal(Struct, frozen=True):
     def detect(cls, *, interactive: bool, no_colour: bool) -> "Terminal":
         if not interactive:
             return cls()
+        import shutil
+
         return cls(colour=not no_colour, width=max(60, min(shutil.get_terminal_size().columns, 120)))
 
     def paint(self, text: str, style: str) -> str:

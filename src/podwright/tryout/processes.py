@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from podwright.entrypoint.script_outcome import CHORES
 from podwright.entrypoint.servers import server_run_by
 from podwright.entrypoint.shell import SHELLS
+from podwright.entrypoint.wrappers import CHORES
 
 _PROC = Path("/proc")
 _LISTEN = "0A"

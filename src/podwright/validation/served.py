@@ -1,7 +1,6 @@
 """Whether a release serves a kind under an apiVersion."""
 
-import difflib
-
+from podwright.model.words import closest
 from podwright.validation.field import Field, Reason
 from podwright.validation.schema import kinds, schemas
 
@@ -53,8 +52,8 @@ def served_type(root: Field, release: int | None) -> str | None:
         cause = "is served by no supported release"
     else:
         # Tools such as kustomize and kubectl keep kinds of their own under v1.
-        if close := difflib.get_close_matches(kind[:100], _kinds_in(api_version), n=1, cutoff=0.85):
-            root["kind"].refuse(Reason.UNSERVED, f"{kind} is not in {api_version}", f"Use {close[0]}.")
+        if close := closest(kind[:100], _kinds_in(api_version), cutoff=0.85):
+            root["kind"].refuse(Reason.UNSERVED, f"{kind} is not in {api_version}", f"Use {close}.")
         return None
     current = [name for name, each in versions.items() if each.exists_in(known or schemas().newest)]
     best = min(current, key=lambda name: ("alpha" in name, "beta" in name, not name.endswith("v2")), default=None)

@@ -1,11 +1,11 @@
 """Field names and types, as the API server's strict decoding holds an object to them."""
 
-import difflib
 import re
 from collections.abc import Callable
 from typing import Any
 
 from podwright.model.patterns import regex
+from podwright.model.words import closest
 from podwright.validation.field import Field, Reason, quote
 from podwright.validation.formats import amount
 from podwright.validation.schema import fields_of, schemas
@@ -80,10 +80,10 @@ class StructureWalk:
         free = {
             key.lower(): key for key, each in known.items() if each.exists_in(self._release) and not parent[key].is_set
         }
-        close = difflib.get_close_matches(name[:100].lower(), free, n=1, cutoff=0.8)
+        close = closest(name[:100].lower(), free, cutoff=0.8)
         message = f"is not a field of {type_name.rpartition('.')[2]}"
         if close:
-            child.refuse(Reason.UNKNOWN, message, f"Rename it to {free[close[0]]}.", free[close[0]])
+            child.refuse(Reason.UNKNOWN, message, f"Rename it to {free[close]}.", free[close])
         elif home := self._home_of(name, parent, type_name):
             child.refuse(Reason.UNKNOWN, message, f"Move it {home}; check its indentation.")
         else:

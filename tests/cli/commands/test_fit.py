@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from podwright.cli.main import podwright
+from podwright.cli.group import podwright
 from podwright.model.coverage import Coverage
 from podwright.model.objects.policies import LimitRange, ResourceQuota
 from podwright.model.saved import SnapshotHeader

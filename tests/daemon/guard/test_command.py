@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from podwright.cli.main import podwright
+from podwright.cli.group import podwright
 
 URL = "--url=https://guard.example:8443"
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from podwright.cli.main import podwright
+from podwright.cli.group import podwright
 from podwright.manifests.config.policy import load_policy, parse_policy
 from podwright.model.descheduling import arguments
 from podwright.model.descheduling.durations import parse_duration

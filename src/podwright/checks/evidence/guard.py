@@ -5,7 +5,6 @@ from datetime import datetime
 
 from podwright.checks.context import Context, per_input, per_workload
 from podwright.lifecycle.node_removal import has_node_autoscaler
-from podwright.lifecycle.side_by_side import why_not_side_by_side
 from podwright.model.objects.nodes import Namespace, Node
 from podwright.model.objects.records.eviction_request import ALIVE_ANNOTATION, WEBHOOK, request_on
 from podwright.model.objects.records.move_record import is_moving
@@ -23,6 +22,8 @@ def is_guarded(workload: Workload, context: Context) -> bool:
     snapshot = context.snapshot
     if not any(_selects(selector, workload.namespace, snapshot) for selector in _selectors(context)):
         return False
+    from podwright.lifecycle.side_by_side import why_not_side_by_side
+
     pods, budgets = workload.ready_pods, context.budgets(workload)
     if not pods or len(budgets) > 1 or any(budget.spec.max_unavailable in (0, "0%") for budget in budgets):
         return False

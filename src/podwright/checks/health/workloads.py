@@ -10,7 +10,6 @@ from podwright.checks import waits
 from podwright.checks.context import RECENT, Context, per_workload
 from podwright.checks.effects import Effect
 from podwright.checks.evidence.quotes import clip
-from podwright.checks.health.availability import availability
 from podwright.checks.health.conditions import degraded
 from podwright.checks.health.nodes import dead_nodes
 from podwright.checks.health.pods import (
@@ -41,6 +40,8 @@ def workload_health(workload: Workload, context: Context) -> Health:
     elif workload.runs_to_completion:
         health = Health.of(*list(_failed_work(workload, context))[:1])
     else:
+        from podwright.checks.health.availability import availability
+
         health = availability(workload, context)
     if not health.unready and (message := workload.degradation) is not None:
         health = Health.of(degraded(message))

@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import get_completion_class
 
-from podwright.cli.main import COMPLETION_VARIABLE, podwright
+from podwright.cli.group import COMPLETION_VARIABLE, podwright
 
 _EXAMPLES = """\b
 Examples:

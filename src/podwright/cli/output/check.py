@@ -6,7 +6,6 @@ import click
 
 from podwright.checks.catalogue import all_rules
 from podwright.cli.output.console import emit
-from podwright.report.diagnosis.document import check_json
 from podwright.report.diagnosis.text import check_text
 from podwright.results.findings import CheckResult
 
@@ -27,4 +26,10 @@ def show_check(result: CheckResult, output: str, *, notes: bool, unread: Sequenc
 
         click.echo(check_github(result, notes=notes, unread=unread))
     else:
-        emit(result, output, lambda result, terminal: check_text(result, terminal, notes=notes), check_json, unread)
+        emit(result, output, lambda result, terminal: check_text(result, terminal, notes=notes), _as_json, unread)
+
+
+def _as_json(result: CheckResult) -> str:
+    from podwright.report.diagnosis.document import check_json
+
+    return check_json(result)

@@ -7,8 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from podwright.manifests.parsing.limits import MIB
-from podwright.model.logs.sample import count_unsampled, sampled_logs
-from podwright.model.logs.tails import LINES_READ, failed_run_tail, running_tail
 from podwright.model.objects.pods import ContainerStatus, Pod
 from podwright.model.patterns import regex
 from podwright.model.snapshot import LogKey, Snapshot
@@ -61,6 +59,9 @@ def _blocks(data: bytes) -> Iterator[tuple[LogKey, int, range, int]]:
 
 def telling_logs(logs: dict[LogKey, bytes], snapshot: Snapshot) -> dict[LogKey, str]:
     """Cut and masked as a live read's are. Those beyond the bound are counted in the snapshot's coverage."""
+    from podwright.model.logs.sample import count_unsampled, sampled_logs
+    from podwright.model.logs.tails import LINES_READ, failed_run_tail, running_tail
+
     telling = {}
     pods = [pod for key in logs if (pod := snapshot.get(Pod, key.namespace, key.pod))]
     running = sampled_logs(snapshot, pods, _MOST_RUNNING_LOGS, _runs_on)

@@ -1,6 +1,5 @@
 """Tells a Kubernetes object from other YAML, and a misspelt kind from one that podwright doesn't read."""
 
-import difflib
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +7,7 @@ import msgspec
 
 from podwright.manifests.parsing.documents import Document
 from podwright.model.objects.kinds import ADD_ON_KINDS, KINDS, group_of
+from podwright.model.words import closest
 
 
 class _Head(msgspec.Struct):
@@ -38,5 +38,5 @@ def misspelling(api_version: str, kind: str) -> str | None:
     if kind in KINDS:
         return f"{api_version} has no such kind; did you mean apiVersion: {KINDS[kind].api}?"
     by_case = {name.lower(): name for name, each in KINDS.items() if each not in ADD_ON_KINDS}
-    close = difflib.get_close_matches(kind[:100].lower(), by_case, n=1, cutoff=0.85)
-    return f"unknown kind; did you mean {by_case[close[0]]}?" if close else None
+    close = closest(kind[:100].lower(), by_case, cutoff=0.85)
+    return f"unknown kind; did you mean {by_case[close]}?" if close else None

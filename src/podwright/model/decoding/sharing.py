@@ -5,6 +5,8 @@ saves most of the time and memory, and lets later steps recognise equal parts by
 """
 
 import re
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Generic, TypeVar, get_type_hints
 
 from msgspec import Raw, defstruct
@@ -98,7 +100,6 @@ class _SpecText:
 
 class PodDecoder:
     def __init__(self, *, remembered: int = 20_000) -> None:
-        self._decode = json_decoder(_WirePod)
         # The texts are long, so they are known by their length and their 64-bit keyed hash.
         self._siblings: Recent[Pod] = Recent(remembered)
         self._parts: Recent[Any] = Recent(remembered * 2)
@@ -106,6 +107,10 @@ class PodDecoder:
         self._latest_text: _SpecText | None = None
         self.of_known_release = False
         """Then a stored object has no field of an unknown name, and is not searched for one."""
+
+    @cached_property
+    def _decode(self) -> Callable[[bytes | Raw], _WirePod]:
+        return json_decoder(_WirePod)
 
     def decode(self, text: bytes | Raw) -> Pod:
         """Raises what msgspec does."""

@@ -1,11 +1,11 @@
 """What can be wrong with a policy whose keys and types are right."""
 
-import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from msgspec import Struct
 
 from podwright.model.objects.selectors import LabelSelector
+from podwright.model.words import closest
 
 
 class PolicyProblem(Struct, frozen=True):
@@ -18,8 +18,8 @@ class PolicyProblem(Struct, frozen=True):
 
 def hint(word: str, known: Collection[str]) -> str:
     by_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_case, n=1)
-    return f"did you mean {by_case[close[0]]}?" if close else f"expected one of {', '.join(known)}"
+    close = closest(word.lower(), by_case, cutoff=0.6)
+    return f"did you mean {by_case[close]}?" if close else f"expected one of {', '.join(known)}"
 
 
 def outside(

@@ -8,10 +8,11 @@ from podwright.checks.context import Context, per_workload
 from podwright.checks.evidence.termination.sleep_program import has_sleep
 from podwright.checks.evidence.traffic import Traffic
 from podwright.checks.fixes import Safety, patch_workload, put, under
+from podwright.entrypoint.delivery import Delivery
 from podwright.entrypoint.server_settings import settings_files
 from podwright.entrypoint.servers import server_run_by
 from podwright.entrypoint.shell import commands_of
-from podwright.entrypoint.signals import Delivery, deliveries
+from podwright.entrypoint.signals import deliveries
 from podwright.lifecycle.stop import StopBudget, Timed, own_delay, own_wait, stop_budget
 from podwright.model.container_view import ContainerView
 from podwright.model.objects.containers import Container, EnvVar

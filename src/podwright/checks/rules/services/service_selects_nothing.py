@@ -2,7 +2,6 @@ from collections.abc import Iterator
 
 from podwright.checks.context import Context
 from podwright.checks.effects import Effect
-from podwright.checks.evidence.dependencies.selectors import workload_meant_by
 from podwright.checks.evidence.kinds import TRAFFIC_KINDS
 from podwright.checks.fixes import patch_object, put
 from podwright.checks.rule import Problem, Stage, Unjudged, Verdict, error, input_rule, note, warning
@@ -32,6 +31,8 @@ def service_selects_nothing(context: Context) -> Iterator[Verdict]:
             continue
         if (service.namespace, service.name) in filled:
             continue
+        from podwright.checks.evidence.dependencies.selectors import workload_meant_by
+
         selector = LabelSelector(service.spec.selector)
         complete = snapshot.coverage.complete(Pod, service.namespace)
         if meant := workload_meant_by(service, context):

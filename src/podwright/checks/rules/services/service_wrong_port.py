@@ -6,8 +6,6 @@ from msgspec import structs
 from podwright.checks.context import Context
 from podwright.checks.effects import Effect
 from podwright.checks.evidence.calls import CALL_KINDS, REFUSALS, calls_to, configured_addresses, service_at
-from podwright.checks.evidence.dependencies.dead_ends import callers_using_target_port
-from podwright.checks.evidence.paths.callers import calls_of
 from podwright.checks.evidence.probes.default_ports import default_port_instead
 from podwright.checks.evidence.probes.listeners import configured_listeners, loopback_only, mentions_port
 from podwright.checks.fixes import kubectl, patch_object, put
@@ -51,13 +49,20 @@ def service_wrong_port(workload: Workload, context: Context) -> Iterator[Problem
                 yield problem
         if service.headless:
             yield from filter(None, (_not_forwarded(workload, context, service, port) for port in service.spec.ports))
-        if misled := callers_using_target_port(service, context):
-            port, callers = service.spec.ports[0], some_of(caller.ref.name for caller, _ in misled)
-            summary = f"Service {service.name} has port {port.port}, but is called on {port.target}, by {callers}."
-            fix = patch_object(service.ref, f"Set port to {port.target}.", put("/spec/ports/0/port", port.target))
-            level = error if any(end.call for _, end in misled) else warning
-            evidence = [f"{port.target} is its targetPort. No variable gives port {port.port}."]
-            yield level(summary, evidence, fix, None, "/spec/ports/0/port", Effect.UNREACHABLE, ongoing=True)
+        if service.stored:
+            yield from _called_on_target(service, context)
+
+
+def _called_on_target(service: Service, context: Context) -> Iterator[Problem]:
+    from podwright.checks.evidence.dependencies.dead_ends import callers_using_target_port
+
+    if misled := callers_using_target_port(service, context):
+        port, callers = service.spec.ports[0], some_of(caller.ref.name for caller, _ in misled)
+        summary = f"Service {service.name} has port {port.port}, but is called on {port.target}, by {callers}."
+        fix = patch_object(service.ref, f"Set port to {port.target}.", put("/spec/ports/0/port", port.target))
+        level = error if any(end.call for _, end in misled) else warning
+        evidence = [f"{port.target} is its targetPort. No variable gives port {port.port}."]
+        yield level(summary, evidence, fix, None, "/spec/ports/0/port", Effect.UNREACHABLE, ongoing=True)
 
 
 def port_problem(workload: Workload, context: Context, service: Service, port: ServicePort) -> Problem | None:
@@ -68,6 +73,8 @@ def port_problem(workload: Workload, context: Context, service: Service, port: S
 
 def _not_forwarded(workload: Workload, context: Context, service: Service, port: ServicePort) -> Problem | None:
     declared = _declared(workload)
+    from podwright.checks.evidence.paths.callers import calls_of
+
     right = next((p.container_port for p in declared if port.target in (p.name, p.container_port)), None)
     if not right or port.port in (p.container_port for each in context.backends(service) for p in _declared(each)):
         return None

@@ -9,9 +9,9 @@ from podwright.checks.evidence.termination.stopping import ContainerStop, delay_
 from podwright.checks.evidence.traffic import traffic
 from podwright.checks.fixes import patch_workload
 from podwright.checks.rule import Problem, Stage, Unjudged, Verdict, note, rule, warning
-from podwright.entrypoint.script_outcome import CHORES
+from podwright.entrypoint.delivery import Delivery, Swallowed
 from podwright.entrypoint.servers import FRONTS, server_run_by
-from podwright.entrypoint.signals import Delivery, Swallowed
+from podwright.entrypoint.wrappers import CHORES
 from podwright.model.redact import shown_script
 from podwright.model.words import duration
 from podwright.model.workload import Workload

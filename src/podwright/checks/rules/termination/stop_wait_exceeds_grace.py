@@ -5,7 +5,6 @@ from podwright.checks.effects import Effect
 from podwright.checks.evidence.termination.stopping import ContainerStop, set_grace, stoppings
 from podwright.checks.fixes import patch_workload
 from podwright.checks.rule import Problem, Stage, rule, warning
-from podwright.entrypoint.supervisord import ProgramGroup
 from podwright.lifecycle.stop import Timed
 from podwright.model.words import duration
 from podwright.model.workload import Workload
@@ -46,7 +45,7 @@ def stop_wait_exceeds_grace(workload: Workload, context: Context) -> Iterator[Pr
 
 def _supervised_waits(stopping: ContainerStop) -> list[Timed]:
     """The longest of each of supervisord's groups, in the order in which they stop."""
-    longest: dict[ProgramGroup, Timed] = {}
+    longest: dict[tuple[int, str], Timed] = {}
     for program in (delivery.supervised for delivery in stopping.deliveries):
         if program and program.wait_seconds:
             wait = Timed(program.wait_seconds, f"stopwaitsecs of [{program.section}] at {program.wait_at}")

@@ -10,9 +10,9 @@ from podwright.checks.evidence.termination.stopping import ContainerStop, stoppi
 from podwright.checks.evidence.traffic import traffic
 from podwright.checks.fixes import patch_container, put
 from podwright.checks.rule import Level, Problem, Stage, Unjudged, Verdict, note, rule, warning
+from podwright.entrypoint.delivery import Delivery
 from podwright.entrypoint.server_settings import as_configured, last_value, settings_files
 from podwright.entrypoint.servers import FRONTS, Server, server_in, server_run_by
-from podwright.entrypoint.signals import Delivery
 from podwright.model.image.images import ImageName
 from podwright.model.releases.features import Feature
 from podwright.model.workload import Workload
