@@ -1,9 +1,11 @@
 """Commands on files: a small manifest, and dumps of two sizes."""
 
 import compileall
+import resource
 import subprocess
 import tempfile
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.scale.cluster import cluster, write_dump
@@ -34,8 +36,7 @@ _LIST_MODULES = """\
 import atexit, sys
 @atexit.register
 def show():
-    files = {name: module.__file__ for name, module in sys.modules.items() if hasattr(module, "__file__")}
-    print(*(file if name.startswith("podwright") else name for name, file in files.items()))
+    print(*(name for name, module in sys.modules.items() if hasattr(module, "__file__") and "__main__" not in name))
 import podwright.__main__
 """
 _ONLY_LOAD = """\
@@ -45,7 +46,7 @@ gc.disable()
 for word in sys.argv[1:]:
     if word.endswith(".py"):
         SourceFileLoader("", word).get_code("")
-    elif word.isidentifier():
+    else:
         __import__(word)
 os._exit(0)
 """
@@ -76,23 +77,46 @@ def against_first_release():
         compileall.compile_dir(folder, quiet=1)
         (manifest := Path(folder, "web.yaml")).write_text(_MANIFEST)
         write_dump(dump := Path(folder, "dump.json"), cluster(6, 30), indent=True)
-        ratios, floors = [], []
-        for path in (manifest, dump):
-            now = partial(cost_of, PYTHON, "-m", "podwright", "check", path, codes=(0, 1), cpu=True)
-            before = partial(now, env={"PYTHONPATH": f"{folder}/src"})
-            then, own, bare = medians(9, then=before, now=now, floor=_only_loading(path)).values()
-            print(f"check {path.name}, in CPU time: the first release {then}; now {own}")
-            ratios.append(own.seconds / then.seconds)
-            floors.append(bare.seconds / then.seconds)
-    floor = "its libraries and reading its own bytecode, unrun, take {:.2f}, {:.2f}".format(*floors)
-    record(Work.SMALL, "{:.2f}, {:.2f}".format(*ratios), max(ratios) <= 0.8, floor)
+        on_manifest, on_dump = (_start_up(path, f"{folder}/src") for path in (manifest, dump))
+    both = {name: f"{on_manifest[name]:.2f}, {on_dump[name]:.2f}" for name in on_manifest}
+    floor = (
+        "Python and the libraries take {libraries}; with podwright's bytecode read but unrun, {bytecode}; "
+        "with its modules imported, before any input is read, {imports}"
+    )
+    record(Work.SMALL, both["now"], max(on_manifest["now"], on_dump["now"]) <= 0.8, floor.format(**both))
 
 
-def _only_loading(path):
-    """A process that imports the libraries which a check of `path` does, and reads podwright's modules unrun."""
+def _start_up(path, first_release):
+    """The CPU time of a check, and of ever more of its start, against that of the first release's check."""
     listed = subprocess.run([PYTHON, "-c", _LIST_MODULES, "check", path], capture_output=True, text=True)
+    if "Traceback" in listed.stderr:  # A crash has the exit code of a finding, and is quick.
+        raise SystemExit(listed.stderr)
     modules = listed.stdout.splitlines()[-1].split()
-    return partial(cost_of, PYTHON, "-c", _ONLY_LOAD, *modules, env={"OPENBLAS_NUM_THREADS": "1"}, cpu=True)
+    own = [name for name in modules if name.startswith("podwright")]
+    libraries = [name for name in modules if name.isidentifier() and name not in own]
+    check = partial(_cpu_seconds, PYTHON, "-m", "podwright", "check", path, codes=(0, 1))
+    load = partial(_cpu_seconds, PYTHON, "-c", _ONLY_LOAD, *libraries, env={"OPENBLAS_NUM_THREADS": "1"})
+    seconds = medians(
+        21,
+        then=partial(check, env={"PYTHONPATH": first_release}),
+        now=check,
+        libraries=load,
+        bytecode=partial(load, *(find_spec(name).origin for name in own)),
+        imports=partial(load, *own),
+    )
+    print(
+        f"check {path.name}, in CPU time: the first release {seconds['then']:.3f} s; "
+        f"now {seconds['now']:.3f} s, with {len(own)} modules of its own"
+    )
+    return {name: each / seconds["then"] for name, each in seconds.items()}
+
+
+def _cpu_seconds(*argv, **how):
+    """GNU time counts hundredths, each of which is a twentieth of such a run."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cost_of(*argv, **how)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def dumps(nodes, pods, rounds):

@@ -143,23 +143,52 @@ def test_a_small_manifest_imports_only_what_it_needs():
     ended = subprocess.run([sys.executable, "-c", script, "check", "app.yaml"], capture_output=True, text=True)
     imported = set(ended.stdout.splitlines()[-1].split())
     assert "podwright.checks.rules.probes.probe_missing" in imported
-    libraries = {"numpy", "urllib3", "jinja2", "asyncio", "ssl", "subprocess", "tomllib", "tarfile"}
+    libraries = {
+        "numpy",
+        "urllib3",
+        "jinja2",
+        "asyncio",
+        "ssl",
+        "subprocess",
+        "tomllib",
+        "tarfile",
+        "shutil",
+        "difflib",
+    }
     own = (
         "app.fix",
         "app.watch",
+        "checks.changes.recent",
+        "checks.health.availability",
+        "checks.rules.admission.quota_exceeded",
         "checks.rules.containers.crash_loop",
         "checks.rules.nodes.node_not_ready",
         "checks.rules.releases.release_failed",
+        "checks.rules.rollouts.rollout_deadlock",
         "checks.rules.scheduling.insufficient_resources",
         "cluster.read",
+        "entrypoint.follower",
         "images.registry",
         "manifests.editing",
         "manifests.repository",
+        "model.logs.sample",
         "placement.ledger",
+        "report.diagnosis.document",
         "report.html",
         "simulate",
     )
     assert not {*libraries, *(f"podwright.{name}" for name in own)} & imported
+
+
+def test_a_check_of_manifests_defines_no_dataclass_but_the_workload():
+    """Each compiles its methods at every start, and a Struct does not."""
+    script = (
+        "import atexit, gc; atexit.register(lambda: gc.unfreeze() or print(*(each.__name__ for each in gc.get_objects()"
+        " if isinstance(each, type) and hasattr(each, '__dataclass_fields__') and 'podwright' in each.__module__)));"
+        "import podwright.__main__"
+    )
+    ended = subprocess.run([sys.executable, "-c", script, "check", "app.yaml"], capture_output=True, text=True)
+    assert ended.stdout.splitlines()[-1] == "Workload"
 
 
 def test_explain_prints_a_rules_page_and_lists_them_all():
