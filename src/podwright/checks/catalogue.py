@@ -1,9 +1,9 @@
 """Finds the rules: each module under `rules` defines one."""
 
 import importlib
-import os
 from collections.abc import Iterable, Set
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 
 from podwright.checks import rules
@@ -41,12 +41,12 @@ def rules_for_manifests(contents: Set[type | str]) -> dict[str, Rule]:
 @cache
 def _modules() -> list[tuple[ModuleType, str]]:
     """pkgutil or a glob would take several times as long."""
-    folders = (each.name for each in os.scandir(rules.__path__[0]) if each.is_dir() and each.name[0].islower())
+    folders = (each.name for each in Path(rules.__path__[0]).iterdir() if each.is_dir() and each.name[0].islower())
     subjects = [importlib.import_module(f"{rules.__name__}.{folder}") for folder in folders]
     return [
         (subject, file.name.removesuffix(".py"))
         for subject in subjects
-        for file in os.scandir(subject.__path__[0])
+        for file in Path(subject.__path__[0]).iterdir()
         if file.name.endswith(".py") and file.name[0].islower()
     ]
 
