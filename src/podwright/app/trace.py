@@ -10,6 +10,7 @@ from podwright.app.naming import refs_named
 from podwright.app.session import Session
 from podwright.checks.context import Context
 from podwright.checks.evidence.dependencies.targets import service_named
+from podwright.checks.tracing.masking import masked_trace
 from podwright.checks.tracing.paths import direct_path, routed_path
 from podwright.checks.tracing.unrouted import unrouted_hop
 from podwright.model.errors import PodwrightError
@@ -82,7 +83,7 @@ def trace_in(snapshot: Snapshot, target: str, caller: str | None, namespace: str
     url = _url(target)
     paths = _to_url(url, source, namespace, context) if url else _to_object(target, source, namespace, context)
     paths.sort(key=lambda path: path.broken is None)
-    return Trace(str(url or target), source.ref if source else None, paths)
+    return masked_trace(Trace(str(url or target), source.ref if source else None, paths), snapshot)
 
 
 def _url(word: str) -> _Url | None:

@@ -16,7 +16,7 @@ from tests.checks.rules.traffic.objects import (
     running,
     sleeping,
 )
-from tests.checks.scene import died, failing, pod_of, service, stored, thing, workload
+from tests.checks.scene import died, env, failing, pod_of, service, stored, thing, workload
 from tests.cli.invoke import podwright
 
 WEB = workload(), service()
@@ -318,6 +318,23 @@ def test_every_format_names_the_break_and_none_a_login_or_markup(file_of, output
     shown = podwright("trace", "-f", file, "-o", output, "https://me:hunter2@shop.example.com/?key=hunter2").stdout
     assert "hunter2" not in shown
     assert ("Service/default/web&lt;b&gt;" if output == "html" else "Service/default/web<b>") in shown
+
+
+@pytest.mark.parametrize("output", ["text", "json", "html"])
+@pytest.mark.parametrize("teller", ["gateway", "route"])
+def test_a_secret_value_that_a_condition_repeats_is_masked(file_of, output, teller):
+    def refusing(kind):
+        return [{"type": kind, "status": "False", "reason": "Invalid", "message": "upstream refused plumtree"}]
+
+    parent = {"name": "edge", "namespace": "infra"}
+    edge, front = inside("infra", gateway(allowedRoutes={"namespaces": {"from": "All"}})), route(parent=parent)
+    if teller == "gateway":
+        edge = stored(edge, conditions=refusing("Programmed"))
+    else:
+        front = stored(front, parents=[{"parentRef": parent, "conditions": refusing("Accepted")}])
+    file = file_of([workload(env=env(DB_PASSWORD="plumtree")), service(), edge, front])
+    shown = podwright("trace", "-f", file, "-o", output, URL).stdout
+    assert "[redacted]" in shown and "plumtree" not in shown
 
 
 def test_the_library_gives_what_the_command_prints(file_of):
