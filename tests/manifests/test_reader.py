@@ -172,3 +172,17 @@ def test_replicas_share_their_containers_despite_the_random_token_volume(read):
 
     first, second = read(json.dumps([pod("abcde"), pod("vwxyz")])).snapshot.all(Pod)
     assert first.spec.containers is second.spec.containers
+
+
+@pytest.mark.parametrize(
+    ("api", "kind", "namespace"),
+    [
+        ("rbac.authorization.k8s.io/v1", "ClusterRole", ""),
+        ("cert-manager.io/v1", "ClusterIssuer", ""),
+        ("rbac.authorization.k8s.io/v1", "Role", "shop"),
+        ("nvidia.example.com/v1", "ClusterPolicy", "shop"),
+    ],
+)
+def test_a_manifest_of_a_well_known_cluster_scoped_kind_has_no_namespace(read, api, kind, namespace):
+    text = yaml.dump({"apiVersion": api, "kind": kind, "metadata": {"name": "reader", "namespace": "shop"}})
+    assert [found.ref for found in read(text).snapshot] == [(kind, namespace, "reader")]

@@ -7,6 +7,7 @@ from podwright.model.objects.add_ons.karpenter import NodeClaim, NodePool
 from podwright.model.objects.add_ons.keda import ScaledObject
 from podwright.model.objects.add_ons.releases import Application, HelmRelease, Kustomization
 from podwright.model.objects.autoscaling import HorizontalPodAutoscaler
+from podwright.model.objects.cluster_scoped import is_cluster_scoped
 from podwright.model.objects.config import ConfigMap, Secret
 from podwright.model.objects.controllers import (
     ControllerRevision,
@@ -130,8 +131,8 @@ def generic_kind(api_version: str, kind: str) -> type[GenericObject]:
         if len(_generic_kinds) >= _MOST_GENERIC_KINDS:
             raise ValueError(f"more than {_MOST_GENERIC_KINDS:,} kinds, the limit")
         name = f"{kind}.{group or api_version}" if kind in KINDS else kind
-        made = type(name, (GenericObject,), {"api": api_version, "__module__": __name__})
-        _generic_kinds.setdefault((group, kind), made)
+        members = {"api": api_version, "namespaced": not is_cluster_scoped(group, kind), "__module__": __name__}
+        _generic_kinds.setdefault((group, kind), type(name, (GenericObject,), members))
     return _generic_kinds[group, kind]
 
 
