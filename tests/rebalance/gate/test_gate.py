@@ -46,6 +46,25 @@ def test_emptydir_data_is_lost_only_when_asked_and_the_plan_says_so(command):
     assert "emptyDir (uploads) is lost" in moves(objects, *command, "--delete-emptydir-data")[0]["caution"]
 
 
+@pytest.mark.parametrize(
+    ("command", "host", "mount", "is_data"),
+    [
+        (COMMANDS[0], {"path": "/srv/uploads"}, {}, True),
+        (COMMANDS[1], {"path": "/var/lib/catalog", "type": "Directory"}, {}, True),
+        (COMMANDS[1], {"path": "/srv/uploads"}, {"readOnly": True}, False),
+        (COMMANDS[1], {"path": "/srv/agent", "type": "Socket"}, {}, False),
+        (COMMANDS[1], {"path": "/srv/agent.sock"}, {}, False),
+        (COMMANDS[1], {"path": "/dev/fuse"}, {}, False),
+        (COMMANDS[1], {"path": "/var/log/web"}, {}, False),
+        (COMMANDS[1], {"path": "/etc/localtime"}, {}, False),
+    ],
+)
+def test_a_plan_says_that_hostpath_data_stays_behind(command, host, mount, is_data):
+    mounts = [{"name": "host", "mountPath": "/host"} | mount]
+    (move,) = moves(web(1, pod={"volumes": [{"name": "host", "hostPath": host}]}, volumeMounts=mounts), *command)
+    assert move["caution"] == (f"The data in its hostPath {host['path']} stays behind on n1" if is_data else None)
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize(
     "annotation",

@@ -35,6 +35,7 @@ class Projected(Struct, frozen=True):
 
 class HostPath(Struct, frozen=True):
     path: str = ""
+    type: str = ""
 
 
 class EmptyDir(Struct, frozen=True):

@@ -22,6 +22,7 @@ from podwright.rebalance.gate.availability import Availability
 from podwright.rebalance.gate.blocker import MoveBlocker
 from podwright.rebalance.gate.budgets import Budgets
 from podwright.rebalance.gate.claims import SharedClaims
+from podwright.rebalance.gate.host_data import host_data_paths
 from podwright.rebalance.gate.owners import Owners
 from podwright.rebalance.gate.permissions import Permissions
 from podwright.rebalance.gate.rollouts import is_serving, replaces_pods, rollout_downtime
@@ -157,6 +158,9 @@ class Gate:
                 f"or has the taint {OUT_OF_SERVICE}"
             )
         yield from self.lasting_costs(pod)
+        paths = host_data_paths(pod.spec) if pod.status.phase == "Running" else ()
+        if paths and not self._owners.workload(pod).is_per_node:
+            yield f"The data in its hostPath {some_of(paths)} stays behind on {pod.spec.node_name}"
 
     def lasting_costs(self, pod: Pod) -> Iterator[str]:
         """The data and the work that go with a pod that has not finished, however it is stopped."""
