@@ -10,7 +10,7 @@ from podwright.model.objects.selectors import LabelSelector
 from podwright.model.snapshot import Snapshot
 from podwright.model.workload import WORKLOAD_KINDS, Workload, workloads
 
-_PARTS = ("Pod", "ReplicaSet", "EndpointSlice", "Event", "ControllerRevision")
+_PARTS = ("Pod", "ReplicaSet", "Endpoints", "EndpointSlice", "Event", "ControllerRevision")
 
 
 def refs_named(names: Sequence[str], snapshot: Snapshot, namespace: str | None) -> set[Ref] | None:

@@ -14,7 +14,7 @@ from podwright.model.objects.containers import Container
 from podwright.model.objects.events import Event
 from podwright.model.objects.kinds import kind_name
 from podwright.model.objects.meta import Labels, Object, Ref
-from podwright.model.objects.network import EndpointSlice, Ingress, Service
+from podwright.model.objects.network import Endpoints, EndpointSlice, Ingress, Service
 from podwright.model.objects.nodes import COPIED_TO_PODS
 from podwright.model.objects.policies import PodDisruptionBudget
 from podwright.model.releases.features import Feature
@@ -54,7 +54,11 @@ class Context:
         return [found for found in self.snapshot.all(kind) if judges(found.namespace, stored=found.stored)]
 
     def endpoint_slices(self, service: Service) -> Sequence[EndpointSlice]:
-        return self._slices.get((service.namespace, service.name), ())
+        """Its own, or else what its Endpoints object says."""
+        if slices := self._slices.get((service.namespace, service.name)):
+            return slices
+        older = self.snapshot.get(Endpoints, service.namespace, service.name)
+        return older.as_slices() if older else ()
 
     def workloads_in(self, namespace: str) -> Sequence[Workload]:
         return self._by_namespace.get(namespace, ())

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from podwright.model.objects import controllers as api
 from podwright.model.objects.events import Event, Subject
 from podwright.model.objects.meta import Condition, ManagedObjectMeta, Object, OwnerReference
-from podwright.model.objects.network import EndpointSlice
+from podwright.model.objects.network import Endpoints, EndpointSlice
 from podwright.model.objects.pods import Pod
 from podwright.model.objects.policies import BudgetStatus, PodDisruptionBudget, QuotaStatus, ResourceQuota
 from podwright.model.snapshot import Snapshot
@@ -52,7 +52,7 @@ def _objects(world: World) -> Iterator[Object]:
         elif isinstance(found, Pod):
             if (found.metadata.namespace, found.metadata.name) not in taken and not found.finished:
                 yield found
-        elif not isinstance(found, EndpointSlice):
+        elif not isinstance(found, Endpoints | EndpointSlice):
             yield found
     for _, pod in cluster.collector.pods:
         yield rejected_pod(pod, cluster) if isinstance(pod, RejectedPod) else pod

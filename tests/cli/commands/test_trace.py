@@ -279,6 +279,16 @@ def test_egress_to_a_service_without_a_selector_is_judged_as_check_does(trace, f
     assert ("network-policy-blocks" in podwright("check", file_of(scene)).stdout) == bool(code)
 
 
+@pytest.mark.parametrize(
+    ("listed", "slices", "ok"), [("addresses", 0, True), ("notReadyAddresses", 0, False), ("addresses", 1, False)]
+)
+def test_endpoints_stand_in_for_absent_endpoint_slices(trace, listed, slices, ok):
+    older = thing("Endpoints", "web", "v1", subsets=[{listed: [{"ip": "10.0.0.7"}], "ports": [{"port": 8080}]}])
+    empty = thing("EndpointSlice", "web-1", metadata={"labels": {"kubernetes.io/service-name": "web"}})
+    _, hops = trace([stored(each) for each in (service(selector={}), older, *[empty] * slices)], "svc/web")
+    assert [hop["ok"] for hop in hops if hop["step"] == "endpoints"] == [ok]
+
+
 def test_a_manifest_without_replicas_promises_no_endpoint(trace):
     assert said(trace([workload(replicas=0), service()], "svc/web")[1], "endpoints") == [("web", None)]
 

@@ -23,7 +23,7 @@ from podwright.model.objects.events import Event
 from podwright.model.objects.generic import GenericObject
 from podwright.model.objects.kinds import generic_kind, kind_for
 from podwright.model.objects.meta import Object, Ref
-from podwright.model.objects.network import EndpointSlice
+from podwright.model.objects.network import Endpoints, EndpointSlice
 from podwright.model.objects.nodes import Node
 from podwright.model.objects.pods import Pod
 from podwright.model.patterns import regex
@@ -188,4 +188,4 @@ def _is_pointed_into(found: Object) -> bool:
     """Whether a finding may name one of its fields. A Secret's text must not be kept in any case."""
     if isinstance(found, Pod | ReplicaSet):
         return found.controller is None
-    return not isinstance(found, Secret | ConfigMap | Node | EndpointSlice)
+    return not isinstance(found, Secret | ConfigMap | Node | Endpoints | EndpointSlice)

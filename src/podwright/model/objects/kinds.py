@@ -24,7 +24,7 @@ from podwright.model.objects.events import Event
 from podwright.model.objects.generic import AddOnObject, GenericObject
 from podwright.model.objects.meta import Object
 from podwright.model.objects.metrics import PodMetrics
-from podwright.model.objects.network import EndpointSlice, Ingress, Service
+from podwright.model.objects.network import Endpoints, EndpointSlice, Ingress, Service
 from podwright.model.objects.nodes import Lease, Namespace, Node, PriorityClass, RuntimeClass
 from podwright.model.objects.pods import Pod
 from podwright.model.objects.policies import LimitRange, PodDisruptionBudget, ResourceQuota
@@ -62,6 +62,7 @@ _SHORT_NAMES: dict[type[Object], str] = {
     PodMetrics: "",
     Service: "svc",
     EndpointSlice: "",
+    Endpoints: "ep",
     Ingress: "ing",
     HorizontalPodAutoscaler: "hpa",
     PodDisruptionBudget: "pdb",
@@ -90,7 +91,7 @@ _SHORT_NAMES: dict[type[Object], str] = {
 }
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in _SHORT_NAMES}
 _ONLY_FOR_DIAGNOSIS = (PodMetrics, ConfigMap, Secret, Event, Lease, ControllerRevision, RoleBinding, ClusterRoleBinding)
-_ONLY_FOR_TRAFFIC = (MutatingWebhookConfiguration, ValidatingWebhookConfiguration)
+_ONLY_FOR_TRAFFIC = (Endpoints, MutatingWebhookConfiguration, ValidatingWebhookConfiguration)
 ADD_ON_KINDS = tuple(kind for kind in _SHORT_NAMES if issubclass(kind, AddOnObject))
 STATE_KINDS = tuple(kind for kind in _SHORT_NAMES if kind not in _ONLY_FOR_DIAGNOSIS + _ONLY_FOR_TRAFFIC + ADD_ON_KINDS)
 """Those that say where pods run and could run, which every command reads."""

@@ -89,6 +89,40 @@ class EndpointSlice(Object, frozen=True):
         return self.labels.get("kubernetes.io/service-name", "")
 
 
+class EndpointAddress(Struct, frozen=True):
+    ip: str = ""
+    node_name: str = ""
+
+
+class EndpointSubset(Struct, frozen=True):
+    addresses: tuple[EndpointAddress, ...] = ()
+    not_ready_addresses: tuple[EndpointAddress, ...] = ()
+    ports: tuple[EndpointPort, ...] = ()
+
+
+class Endpoints(Object, frozen=True):
+    """Read only from files. A live cluster has EndpointSlices that say the same."""
+
+    plural: ClassVar[str] = "endpoints"
+
+    subsets: tuple[EndpointSubset, ...] = ()
+
+    def as_slices(self) -> list[EndpointSlice]:
+        """One for each subset, or an empty one, as a Service without pods has."""
+        return [
+            EndpointSlice(
+                metadata=self.metadata,
+                endpoints=tuple(
+                    Endpoint((each.ip,), EndpointConditions(ready), each.node_name)
+                    for ready, addresses in ((True, subset.addresses), (False, subset.not_ready_addresses))
+                    for each in addresses
+                ),
+                ports=subset.ports,
+            )
+            for subset in self.subsets or [EndpointSubset()]
+        ]
+
+
 class BackendPort(Struct, frozen=True):
     name: str = ""
     number: Int32 = 0
