@@ -186,3 +186,34 @@ def test_replicas_share_their_containers_despite_the_random_token_volume(read):
 def test_a_manifest_of_a_well_known_cluster_scoped_kind_has_no_namespace(read, api, kind, namespace):
     text = yaml.dump({"apiVersion": api, "kind": kind, "metadata": {"name": "reader", "namespace": "shop"}})
     assert [found.ref for found in read(text).snapshot] == [(kind, namespace, "reader")]
+
+
+SCALED = """\
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: web}
+spec:
+  scaleTargetRef: {name: web}
+  minReplicaCount: two
+"""
+MISFIT = "spec.minReplicaCount: expected a whole number, found a string"
+
+
+def test_an_add_ons_manifest_with_a_field_of_the_wrong_type_is_bad_input(read):
+    (error,) = read(SCALED).errors
+    assert str(error).endswith(f"input.yaml:6: ScaledObject: {MISFIT}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SCALED.replace("{name: web}", "{name: web, uid: a}", 1),
+        json.dumps(yaml.safe_load(SCALED.replace("v1alpha1", "v2"))),
+    ],
+    ids=["stored", "another version"],
+)
+def test_an_add_on_that_may_be_of_another_release_is_kept_and_its_unread_field_is_named(read, text):
+    reading = read(text)
+    (found,), (skipped,) = reading.snapshot, reading.skipped
+    assert (reading.errors, skipped.object, found.target.name) == ([], found.ref, "web")
+    assert MISFIT in skipped.reason

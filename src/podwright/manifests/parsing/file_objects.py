@@ -1,9 +1,10 @@
 """Turns the text of one file, or of one rendering, into objects and remarks."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import msgspec
 
@@ -15,12 +16,12 @@ from podwright.manifests.parsing.manifest_text import manifest_origin, undecoded
 from podwright.manifests.parsing.mistakes import TemplateError, is_template
 from podwright.manifests.parsing.patch_files import is_listed_as_patch
 from podwright.manifests.parsing.tree import Mapping, value_at
-from podwright.model.decoding.decode import Decoder, InvalidObjectError
+from podwright.model.decoding.decode import Decoder, InvalidObjectError, misfit_of
 from podwright.model.errors import InputError
 from podwright.model.objects.config import ConfigMap, Secret
 from podwright.model.objects.controllers import ReplicaSet
 from podwright.model.objects.events import Event
-from podwright.model.objects.generic import GenericObject
+from podwright.model.objects.generic import AddOnObject, GenericObject
 from podwright.model.objects.kinds import generic_kind, kind_for
 from podwright.model.objects.meta import Object, Ref
 from podwright.model.objects.network import Endpoints, EndpointSlice
@@ -103,7 +104,7 @@ class FileObjects:
             path = error.path if isinstance(error, InvalidObjectError) else []
             cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             subject = f"{document.kind}, as rendered from {self.file}" if traced else document.kind
-            line = origin.line("".join(f"/{escape(str(step))}" for step in path))
+            line = origin.line(_pointer(path))
             if not traced and isinstance(document.body, Mapping) and is_template(value_at(document.body, path)):
                 self._report(TemplateError(self.file, line))
             else:
@@ -146,9 +147,7 @@ class FileObjects:
         if document.api_version:
             if not _KIND.fullmatch(document.kind):
                 raise ValueError("not a possible kind, which has only ASCII letters, digits and -")
-            body = document.body
-            tree = msgspec.json.decode(valid_utf8(body)) if isinstance(body, msgspec.Raw) else body
-            found = self._decoder.from_tree(generic_kind(document.api_version, document.kind), tree)
+            found = self._decoder.from_tree(generic_kind(document.api_version, document.kind), _tree_of(document))
             if found.name:
                 self._add(found, traced or self._origin(found, document, keep_body=False))
 
@@ -161,6 +160,8 @@ class FileObjects:
         else:
             found = self._decoder.from_tree(kind, document.body)
         self.has_object = True
+        if isinstance(found, AddOnObject) and (misfit := misfit_of(type(found), _tree_of(document))):
+            self._note_misfit(found, misfit, traced or FileOrigin(self.file, document))
         if not (name := found.metadata.name):
             raise ValueError("metadata.name is missing")
         if "{{" in name and not traced:
@@ -170,6 +171,13 @@ class FileObjects:
         else:
             keep_body = self._keeps_text and _is_pointed_into(found)
             self._add(found, traced or self._origin(found, document, keep_body=keep_body))
+
+    def _note_misfit(self, found: AddOnObject, misfit: InvalidObjectError, origin: Origin) -> None:
+        """Another release of the add-on may allow the shape, if a cluster has stored it or its API version differs."""
+        if not found.name or (not found.stored and found.api_version == found.api):
+            raise misfit
+        place = f"{origin.file}:{origin.line(_pointer(misfit.path))}"
+        self.remarks.append(Skipped(f"{place}: {misfit}; it is judged without that field", object=found.ref))
 
     @cached_property
     def _is_patch_file(self) -> bool:
@@ -182,6 +190,16 @@ class FileObjects:
             has_pods = isinstance(found, GenericObject) and bool(found.spec.pod_templates)
             return manifest_origin(self.file, document, has_pods=has_pods)
         return FileOrigin(self.file, document, keep_body=keep_body)
+
+
+def _tree_of(document: Document) -> dict[str, Any]:
+    body = document.body
+    tree: dict[str, Any] = msgspec.json.decode(valid_utf8(body)) if isinstance(body, msgspec.Raw) else body
+    return tree
+
+
+def _pointer(path: Sequence[str | int]) -> str:
+    return "".join(f"/{escape(str(step))}" for step in path)
 
 
 def _is_pointed_into(found: Object) -> bool:

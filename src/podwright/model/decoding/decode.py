@@ -15,7 +15,7 @@ from podwright.model.decoding.json_codec import decode_hook, json_decoder
 from podwright.model.decoding.sharing import PodDecoder
 from podwright.model.decoding.unknown_fields import note_unknown_fields
 from podwright.model.objects.config import Secret
-from podwright.model.objects.generic import GenericObject
+from podwright.model.objects.generic import AddOnObject, GenericObject
 from podwright.model.objects.meta import ManagedFields, ManagedObjectMeta, Object, Version
 from podwright.model.objects.nodes import Node
 from podwright.model.objects.pods import Pod
@@ -63,6 +63,18 @@ def _entry_at_fault(kind: type[Object], tree: Any, error: msgspec.ValidationErro
         except msgspec.ValidationError as alone:
             if str(alone) == str(error):
                 return str(key)
+    return None
+
+
+def misfit_of(kind: type[AddOnObject], tree: dict[str, Any]) -> InvalidObjectError | None:
+    """The first field that decoding passes over for its shape."""
+    plain = as_go_reads({name: tree.get(name) for name in ("metadata", "spec", "status")})
+    if isinstance(status := plain.get("status"), dict):
+        status.pop("observedGeneration", None)  # Argo Rollouts writes it as a string.
+    try:
+        msgspec.convert(plain, kind, dec_hook=decode_hook)
+    except msgspec.ValidationError as error:
+        return InvalidObjectError(error, _entry_at_fault(kind, plain, error))
     return None
 
 
