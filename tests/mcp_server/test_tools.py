@@ -14,6 +14,7 @@ from podwright.cluster.client.access import Target
 from podwright.mcp_server.answers import LONGEST_ANSWER
 from podwright.mcp_server.tools import Tools, server_for
 from tests.checks.scene import died, env, failing, node, service, stored, workload
+from tests.cli.invoke import podwright
 from tests.lab import fixtures
 from tests.manifests import made_up
 
@@ -73,6 +74,26 @@ def test_each_tool_answers(folder, tool, arguments, says):
 def test_an_unknown_argument_is_refused_and_not_dropped():
     failed, text = ask("check", path=["web.yaml"])
     assert failed and "check has no argument 'path'; it takes paths, names" in text
+
+
+@pytest.mark.parametrize(
+    ("line", "errors"),
+    [
+        ('{"jsonrpc": "2.0", "id": 7}', [(7, -32600)]),
+        ('{"id": "a", "metod": "ping"}', [("a", -32600)]),
+        ('{"jsonrpc": "1.0", "id": 7, "method": "ping"}', [(7, -32600)]),
+        ('{"jsonrpc": "2.0", "id": 7, "method": "ping", "params": 3}', [(7, -32600)]),
+        ('[{"jsonrpc": "2.0", "id": 7, "method": "ping"}, {"method": "ping"}, {"id": 8}]', [(7, -32600), (8, -32600)]),
+        ('{"jsonrpc": "2.0", "id": 7, "method": "pi', [(None, -32700)]),
+        ("[]", [(None, -32600)]),
+        ('{"jsonrpc": "2.0", "id": 7, "result": 3}', []),
+        ('{"jsonrpc": "2.0", "method": 3}', []),
+        ("", []),
+    ],
+)
+def test_a_malformed_request_gets_one_error_and_a_notification_or_a_response_none(line, errors):
+    replies = map(json.loads, podwright("mcp", "--kubeconfig", "absent", input=f"{line}\n").stdout.splitlines())
+    assert [(each["id"], each["error"]["code"]) for each in replies] == errors
 
 
 def test_a_call_chooses_a_context_only_if_the_operator_chose_none(control_plane, namespace):

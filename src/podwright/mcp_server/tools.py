@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 from mcp.types import ToolAnnotations
 from msgspec.structs import replace
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from podwright import __version__
 from podwright.app.check import Checker, CheckRequest
@@ -23,6 +26,7 @@ from podwright.checks.catalogue import all_rules, rule_named
 from podwright.cluster.client.access import Target
 from podwright.mcp_server.answers import NOTICE
 from podwright.mcp_server.calls import call
+from podwright.mcp_server.malformed import replies_to
 from podwright.model.errors import PodwrightError
 from podwright.model.scenario import MOST_REPLICAS, Removal, Scale, Step
 from podwright.rebalance.move_evaluator import MoveOptions
@@ -159,9 +163,21 @@ class Tools:
 
 
 class _StrictServer(MCPServer):
-    """The SDK drops an unknown argument, so `path` for `paths` would get an answer about the live cluster."""
+    """Refuses what the SDK drops in silence."""
+
+    async def run_stdio_async(self) -> None:
+        server = self._lowlevel_server
+        passed_on, valid = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+            tasks.start_soon(server.run, valid, outgoing, server.create_initialization_options())
+            async with incoming, passed_on:
+                async for message in incoming:
+                    for reply in replies_to(message) if isinstance(message, ValidationError) else ():
+                        await outgoing.send(SessionMessage(reply))
+                    await passed_on.send(message)
 
     async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **named: Any) -> Any:
+        """Without this, `path` for `paths` would get an answer about the live cluster."""
         for tool in await self.list_tools():
             known = tool.input_schema["properties"]
             if tool.name == name and (unknown := sorted(arguments.keys() - known)):
