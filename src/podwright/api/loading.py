@@ -40,7 +40,8 @@ class Loaded:
         return self.reading.snapshot
 
     def session(self, listener: Listener | None = None) -> Session:
-        session = Session(self.target or Target(namespace=self.default_namespace), listener)
+        of_files = Target(namespace=self.default_namespace, all_namespaces=self.namespace is None)
+        session = Session(self.target or of_files, listener)
         session.client_flags = self.client_flags
         return session
 

@@ -17,8 +17,10 @@ from podwright.checks.verdicts import WorkloadJudge, judge_all
 from podwright.manifests.reader import Reading
 from podwright.manifests.unit_options import UnitOptions
 from podwright.model.errors import NothingToReadError, UnreadInputError
+from podwright.model.objects.events import Event
 from podwright.model.objects.meta import Ref
 from podwright.model.objects.nodes import Namespace
+from podwright.model.objects.pods import Pod
 from podwright.model.objects.selectors import LabelSelector
 from podwright.model.snapshot import Snapshot
 from podwright.model.workload_kinds import WorkloadKind
@@ -120,11 +122,17 @@ class Checker:
         """It reads nothing, neither files nor the cluster."""
         reading = self._with_workload_kinds(reading)
         request, only = self.request, self.only(reading.snapshot)
+        namespace = "" if reading.snapshot.coverage.namespace else self._namespace_in_files
 
         def judge(snapshot: Snapshot, *, rendered: bool = False, **scope: Any) -> CheckResult:
             with fixed_in_files(has_source_file(snapshot, rendered=rendered)):
                 return check(
-                    snapshot, silences=request.silences, chains=request.chains, on_workloads=on_workloads, **scope
+                    snapshot,
+                    silences=request.silences,
+                    namespace=namespace,
+                    chains=request.chains,
+                    on_workloads=on_workloads,
+                    **scope,
                 )
 
         if reading.repository:
@@ -174,12 +182,26 @@ class Checker:
             and any(each.runs_pods for each in reading.skipped)
         ):
             yield "all that would run pods was skipped"
-        snapshot, asked = reading.snapshot, self.session.target.namespace
-        if not self.request.paths or not asked or snapshot.coverage.namespace == asked:
-            return
-        if (
-            not snapshot.get(Namespace, "", asked)
-            and not reading.repository
-            and all(each.stored and each.namespace != asked for each in snapshot)
-        ):
-            yield f"the input has nothing of namespace {asked}"
+        if (asked := self._namespace_in_files) and (reason := _why_not_of(asked, reading)):
+            yield reason
+
+    @property
+    def _namespace_in_files(self) -> str:
+        target = self.session.target
+        return (target.namespace or "") if self.request.paths and not target.all_namespaces else ""
+
+
+def _why_not_of(namespace: str, reading: Reading) -> str | None:
+    """Why files can't speak for the namespace that was asked about. Manifests alone need not be of it."""
+    snapshot, coverage = reading.snapshot, reading.snapshot.coverage
+    only_stored = not reading.repository and all(each.stored for each in snapshot)
+    if coverage.namespace:
+        is_other = only_stored and coverage.namespace != namespace
+        return f"the snapshot is of namespace {coverage.namespace}, not of {namespace}" if is_other else None
+    # A Node's Events are kept in `default`, and a bundle lists namespaces that it didn't collect.
+    if any(each.namespace == namespace and not isinstance(each, Event) for each in snapshot):
+        return None
+    has_others = any(each.stored and each.namespace for each in snapshot)
+    if snapshot.get(Namespace, "", namespace) and (coverage.complete(Pod, namespace) or not has_others):
+        return None
+    return f"the input has nothing of namespace {namespace}" if only_stored or has_others else None

@@ -34,11 +34,12 @@ def check(
     silences: Sequence[Silence] = (),
     baseline: Baseline | None = None,
     only: Collection[Ref] | None = None,
+    namespace: str = "",
     chains: bool = False,
     on_workloads: WorkloadJudge = judge_all,
 ) -> CheckResult:
-    """Reports on everything in the Snapshot's scope, or `only` on those objects, and on their causes."""
-    scope = Scope(snapshot, only)
+    """Reports on everything in the Snapshot's scope, or in `namespace`, or `only` on those objects; and on causes."""
+    scope = Scope(snapshot, only, namespace)
     context = scope.context
     entries, skipped, unmasked = list[RuleProblem](), list(gaps(scope)), list[int]()
     for rule, ref, verdict, masked in run_rules(context, on_workloads):

@@ -19,20 +19,28 @@ def to_judge(everything: Sequence[Workload], snapshot: Snapshot, only: Collectio
 
 
 class Scope:
-    """`only` is None for all in the Snapshot's namespace. A Service stands for the workloads behind it too."""
+    """`only` is None for all in the Snapshot's namespace. A Service stands for the workloads behind it too.
 
-    def __init__(self, snapshot: Snapshot, only: Collection[Ref] | None) -> None:
+    Without `only`, `namespace` leaves out the stored objects of all others, which are still judged as causes.
+    """
+
+    def __init__(self, snapshot: Snapshot, only: Collection[Ref] | None, namespace: str = "") -> None:
         everything = workloads(snapshot)
         self.context = context = Context(snapshot, everything, ())
         named = [snapshot.get(Service, ref.namespace, ref.name) for ref in only or () if ref.kind == "Service"]
         backends = [backend.ref for service in named if service for backend in context.backends(service)]
         self._only = None if only is None else {*only, *backends}
         self.asked = to_judge(everything, snapshot, self._only)
+        self._namespace = namespace if only is None else ""
+        if self._namespace:
+            self.asked = [each for each in self.asked if each.namespace == namespace or not each.stored]
         context.judged = self._with_possible_causes() if self._may_have_causes_elsewhere() else self.asked
 
     def holds(self, ref: Ref) -> bool:
         if self._only is not None:
             return ref in self._only
+        if self._namespace:
+            return ref.namespace == self._namespace or not self._is_stored(ref)
         coverage = self.context.snapshot.coverage
         elsewhere = not ref.namespace or ref.namespace in coverage.called
         return not (coverage.namespace and elsewhere) or not self._is_stored(ref)
@@ -53,7 +61,10 @@ class Scope:
 
     def _is_stored(self, ref: Ref) -> bool:
         subject = self.context.workload(ref) or self.context.snapshot.find(ref)
-        return subject is None or subject.stored
+        if subject is None:
+            origin = self.context.snapshot.origins.get(ref)
+            return not (origin and origin.is_manifest)
+        return subject.stored
 
     def _may_have_causes_elsewhere(self) -> bool:
         if self._only is None or len(self._only) > len(self.asked) or self.context.snapshot.logs:

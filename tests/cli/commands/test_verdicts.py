@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from tests.checks.rules.traffic.objects import inside
 from tests.checks.scene import died, failing, stored, thing, workload
 from tests.checks.test_links import NO_DB, caller, dead, stranded
 from tests.cli.invoke import podwright
@@ -47,6 +48,29 @@ def test_it_is_only_skipped_beside_a_workload_and_a_file_with_nothing_to_run_pas
 def test_a_dump_without_the_namespace_that_was_asked_for_is_incomplete():
     result = check([stored(workload()) | {"metadata": {"name": "web", "namespace": "shop", "uid": "1"}}], "-n", "shpo")
     assert (result.exit_code, "nothing of namespace shpo" in result.stdout) == (2, True)
+
+
+def test_a_namespace_narrows_a_dump_but_keeps_causes_elsewhere_and_all_manifests():
+    shop = [inside("shop", each) for each in caller("api", "dial tcp db.data.svc:5432: connection refused")]
+    manifest = workload("new", lifecycle={"preStop": {"exec": {"command": ["sleep", "90"]}}})
+    data = [inside("data", each) for each in (*NO_DB, *failing(workload("other"), died()))]
+    objects = [*shop, *data, inside("third", manifest)]
+    assert sorted(named(objects, "-n", "shop")) == ["api", "db", "new"]
+    assert sorted(named(objects, "-n", "shop", "-A")) == sorted(named(objects)) == ["api", "db", "new", "other"]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [stored(thing("Namespace", "shop")), inside("third", workload("new")), inside("shop", thing("Event", "e"))],
+)
+def test_a_namespace_of_which_nothing_was_dumped_is_not_called_clean(beside):
+    result = check([*(inside("data", each) for each in failing(workload(), died())), beside], "-n", "shop")
+    assert (result.exit_code, "nothing of namespace shop" in result.stdout) == (2, True)
+
+
+def test_a_snapshot_of_one_namespace_does_not_answer_for_another():
+    result = podwright("check", "-n", "kube-system", Path(__file__).parents[3] / "examples/outage/shop.json.gz")
+    assert (result.exit_code, "of namespace shop, not of kube-system" in result.stdout) == (2, True)
 
 
 def test_during_an_outage_the_incident_comes_first_and_other_warnings_are_counted(outage):
