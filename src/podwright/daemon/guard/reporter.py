@@ -73,7 +73,7 @@ class GuardReporter:
             reason, verb = _EVENTS[kind]
             self.log.info(f"Eviction {verb}", pod=f"{pod.namespace}/{pod.name}", user=user, reason=decision.reason)
             note, warning = f"the eviction by {user} {verb}: {decision.reason}", kind in _WORRYING
-            self._pool.submit(self._record, Notice(pod.ref, reason, note, pod.metadata.uid, warning))
+            self._queue(Notice(pod.ref, reason, note, pod.metadata.uid, warning))
 
     def declined(self, pod: Pod, reason: str) -> None:
         self.log.info("Not moving", pod=f"{pod.namespace}/{pod.name}", reason=reason)
@@ -90,11 +90,14 @@ class GuardReporter:
         )
         if result.holds_workload:
             note = ". ".join(filter(None, (outcome.detail, cause)))
-            self._pool.submit(self._record, Notice(move.pod, "ReplacementFailed", note, move.uid, True))
+            self._queue(Notice(move.pod, "ReplacementFailed", note, move.uid, True))
 
-    def _record(self, notice: Notice) -> None:
+    def _queue(self, notice: Notice) -> None:
+        self._pool.submit(self._record, notice, time.monotonic())
+
+    def _record(self, notice: Notice, queued_at: float) -> None:
         self._recorder.record(notice)
-        self._pacing.pause(_EVENT_PAUSE)
+        self._pacing.pause(_EVENT_PAUSE, queued_at)
 
     def _is_news(self, key: object) -> bool:
         with self._lock:

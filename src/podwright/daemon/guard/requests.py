@@ -90,10 +90,11 @@ class RequestWriter:
                 if outcome.exception() and age < _FAILURE_SECONDS:
                     return str(outcome.exception())
             self._pacing.note_new_request()
-            outcome = self._pool.submit(self._write, pod, request)
-            self._writes.put(request.uid, _Write(request, outcome, time.monotonic()))
+            outcome = self._pool.submit(self._write, pod, request, now := time.monotonic())
+            self._writes.put(request.uid, _Write(request, outcome, now))
         return ""
 
-    def _write(self, pod: Pod, request: EvictionRequest) -> None:
+    def _write(self, pod: Pod, request: EvictionRequest, queued_at: float) -> None:
         _record(self._api, pod, request)
-        self._pacing.pause(_WRITE_PAUSE)  # Also time for the cache to show it, while it still counts as pending.
+        # Also time for the cache to show it, while it still counts as pending.
+        self._pacing.pause(_WRITE_PAUSE, queued_at)
