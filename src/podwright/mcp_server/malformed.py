@@ -21,7 +21,7 @@ def replies_to(refusal: ValidationError) -> Iterator[JSONRPCError]:
         yield _error(None, INVALID_REQUEST, "Invalid request: expected an object")
     else:
         lacking = (each["input"] for each in refusal.errors() if each["type"] == "missing" and "method" in each["loc"])
-        if _awaits_answer(message := next(lacking, {})):
+        if _awaits_answer(message := next(lacking, None)):
             yield _error(message, INVALID_REQUEST, "Invalid request: method is missing")
 
 
