@@ -39,6 +39,13 @@ def require_whole_cluster(snapshot: Snapshot) -> None:
         raise PodwrightError("the input has no nodes; save the cluster with: podwright snapshot -A FILE")
 
 
+def podless_input(snapshot: Snapshot) -> list[str]:
+    """A note for an empty plan that says nothing about the cluster."""
+    if snapshot.has(Pod) or snapshot.coverage.complete(Pod):
+        return []
+    return ["The input has no pods, so none is moved; save the cluster with: podwright snapshot -A FILE"]
+
+
 def unverified(snapshot: Snapshot, policy: Policy) -> Iterator[Unverified]:
     """One entry for each consequence of a denied list."""
     evictors = [profile.evictor for profile in policy.profiles]

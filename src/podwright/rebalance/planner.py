@@ -11,7 +11,7 @@ from podwright.model.objects.meta import Ref
 from podwright.model.snapshot import Snapshot
 from podwright.model.words import count_of
 from podwright.placement.profile import Profile
-from podwright.rebalance.gaps import unverified
+from podwright.rebalance.gaps import podless_input, unverified
 from podwright.rebalance.gate.blocker import MoveBlocker
 from podwright.rebalance.move_evaluator import ONLY_EVICT, MoveOptions
 from podwright.rebalance.plan_state import PlannedReplica, PlanState
@@ -63,7 +63,7 @@ def plan(
         refusals=search.refusals(),
         nodes=list(map(NodeLoad, state.nodes.names, before, after, used_before, used_after)),
         unverified=list(unverified(snapshot, policy)),
-        notes=notes,
+        notes=[*notes, *podless_input(snapshot)],
         open_ended=search.is_open_ended(),
     )
 

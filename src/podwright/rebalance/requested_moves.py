@@ -9,7 +9,7 @@ from podwright.model.objects.records.move_record import is_moving
 from podwright.model.snapshot import Snapshot
 from podwright.placement.profile import Profile
 from podwright.placement.verdicts import Fits
-from podwright.rebalance.gaps import unverified
+from podwright.rebalance.gaps import podless_input, unverified
 from podwright.rebalance.gate.blocker import MoveBlocker
 from podwright.rebalance.landing import Prediction
 from podwright.rebalance.move_evaluator import MoveEvaluator, MoveOptions
@@ -80,7 +80,7 @@ class RequestedMoves:
             waits=list(waits),
             nodes=list(map(NodeLoad, self.state.nodes.names, self._before, after)),
             unverified=list(unverified(self.state.snapshot, _NO_POLICY)),
-            notes=list(notes),
+            notes=[*notes, *podless_input(self.state.snapshot)],
         )
 
 

@@ -246,3 +246,9 @@ def test_a_window_opens_on_its_days_in_its_zone(text, moment, inside):
 @pytest.mark.parametrize("text", ["night", "Moon 01:00-02:00", "25:00-26:00", "01:00-02:00 Mars/Base"])
 def test_a_window_that_cannot_be_read_is_exit_2(text):
     assert podwright("rebalance", "--window", text).exit_code == 2
+
+
+@pytest.mark.parametrize("command", [("drain", "n1"), ("rebalance",)])
+def test_a_plan_on_files_without_pods_says_why_it_is_empty(command):
+    assert "The input has no pods" in "".join(plan([workload(), *NODES], *command)["notes"])
+    assert "no pods" not in "".join(plan([*web(), *NODES], *command)["notes"])
