@@ -81,6 +81,7 @@ def test_text_shows_names_without_obeying_them(tmp_path):
         ("version: 2", ":1: this release reads version: 1 only"),
         ("apiVersion: v1\nkind: Pod", ":1: this is a manifest"),
         ("version: 1\nstep: []", ":2: unknown key step; did you mean steps?"),
+        ("version: 1\nexpect:\n  outcome: Settled", ":3: expect.outcome must be one of settled, stalled, looping"),
         ("version: 1\nfor: soon", ":2: for: 'soon' is not a duration"),
         ("version: 1\nsteps:\n- at: 5s", ":3: steps[0]: a step needs exactly one of apply, scale"),
         ("version: 1\nsteps:\n- scale:\n    workload: deploy/web\n    replicas: -1", ":5: steps[0].scale.replicas"),

@@ -12,6 +12,7 @@ from podwright.model.objects.quantity import Quantity
 from podwright.model.objects.scheduling import Taint
 from podwright.model.snapshot import Snapshot
 
+ExpectedOutcome = Literal["settled", "stalled", "looping"]
 FORMAT_VERSION = 1
 MOST_REPLICAS = 150_000
 LONGEST_RUN = 7 * 86_400
@@ -142,7 +143,7 @@ class ExpectedWorkload(_Part, frozen=True, kw_only=True):
 class Expect(_Part, frozen=True, kw_only=True):
     """What must hold at the end for exit code 0."""
 
-    outcome: Literal["settled", "stalled", "looping"] | None = None
+    outcome: ExpectedOutcome | None = None
     settled_within: Seconds | None = None
     requests_lost: int | Between | None = None
     workloads: dict[str, ExpectedWorkload] = {}

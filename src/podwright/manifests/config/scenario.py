@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import msgspec
 
@@ -20,7 +20,7 @@ from podwright.model.decoding.decode import InvalidObjectError
 from podwright.model.decoding.go_values import as_go_reads
 from podwright.model.decoding.json_codec import decode_hook
 from podwright.model.errors import InputError
-from podwright.model.scenario import FORMAT_VERSION, LONGEST_RUN, Scenario, Script, Seconds
+from podwright.model.scenario import FORMAT_VERSION, LONGEST_RUN, ExpectedOutcome, Scenario, Script, Seconds
 from podwright.model.snapshot import Snapshot
 
 
@@ -113,6 +113,9 @@ def _convert(file: str, tree: Mapping) -> Scenario:
         return msgspec.convert(as_go_reads(tree), Scenario, dec_hook=hook)
     except msgspec.ValidationError as error:
         invalid = InvalidObjectError(error)
+        if invalid.path == ["expect", "outcome"]:
+            cause = f"expect.outcome must be one of {', '.join(get_args(ExpectedOutcome))}"
+            raise InputError(file, line_of(tree, invalid.path), cause) from None
         if not (unknown := re.search(r"unknown field `(.*)`", str(error).partition(" - at `$")[0], re.S)):
             raise InputError(file, line_of(tree, invalid.path), str(invalid)) from None
         close = difflib.get_close_matches(unknown[1], [key for key in _keys() if key != unknown[1]], n=1)
