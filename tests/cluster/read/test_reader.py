@@ -45,7 +45,8 @@ def test_every_kind_but_secrets_and_config_maps_is_listed(lab, read):
     snapshot = read(lab.kubeconfig, all_namespaces=True)
     built_in = {kind: scope for kind, scope in snapshot.coverage.listed.items() if kind in KINDS}
     on_demand = {"Secret", "ConfigMap", "PodMetrics", "RoleBinding", "ClusterRoleBinding"}
-    assert built_in == dict.fromkeys(KINDS.keys() - on_demand - {"DeviceClass"}, "*") | {"Lease": "kube-node-lease"}
+    unlisted = on_demand | {"DeviceClass", "Endpoints"}  # EndpointSlices say what Endpoints do.
+    assert built_in == dict.fromkeys(KINDS.keys() - unlisted, "*") | {"Lease": "kube-node-lease"}
     assert snapshot.version == Version.parse(lab.version)
     assert snapshot.get(Service, "default", "kubernetes").api_version == "v1"
 
