@@ -199,20 +199,17 @@ spec:
 MISFIT = "spec.minReplicaCount: expected a whole number, found a string"
 
 
-def test_an_add_ons_manifest_with_a_field_of_the_wrong_type_is_bad_input(read):
-    (error,) = read(SCALED).errors
-    assert str(error).endswith(f"input.yaml:6: ScaledObject: {MISFIT}")
-
-
 @pytest.mark.parametrize(
     "text",
     [
+        SCALED,
+        SCALED.replace("two", "${LEAST}"),
         SCALED.replace("{name: web}", "{name: web, uid: a}", 1),
         json.dumps(yaml.safe_load(SCALED.replace("v1alpha1", "v2"))),
     ],
-    ids=["stored", "another version"],
+    ids=["manifest", "variable", "stored", "another version"],
 )
-def test_an_add_on_that_may_be_of_another_release_is_kept_and_its_unread_field_is_named(read, text):
+def test_an_add_on_with_a_field_of_the_wrong_type_is_kept_and_that_field_is_named(read, text):
     reading = read(text)
     (found,), (skipped,) = reading.snapshot, reading.skipped
     assert (reading.errors, skipped.object, found.target.name) == ([], found.ref, "web")

@@ -173,8 +173,8 @@ class FileObjects:
             self._add(found, traced or self._origin(found, document, keep_body=keep_body))
 
     def _note_misfit(self, found: AddOnObject, misfit: InvalidObjectError, origin: Origin) -> None:
-        """Another release of the add-on may allow the shape, if a cluster has stored it or its API version differs."""
-        if not found.name or (not found.stored and found.api_version == found.api):
+        """No error, since another release of the add-on may allow the shape, or a deployer fill in a variable."""
+        if not found.name:
             raise misfit
         place = f"{origin.file}:{origin.line(_pointer(misfit.path))}"
         self.remarks.append(Skipped(f"{place}: {misfit}; it is judged without that field", object=found.ref))
