@@ -1,6 +1,5 @@
 """Commands on files: a small manifest, and dumps of two sizes."""
 
-import compileall
 import resource
 import subprocess
 import tempfile
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.scale.cluster import cluster, write_dump
+from benchmarks.scale.first_release import first_release
 from benchmarks.scale.running import PODWRIGHT, POLICY, PYTHON, cost_of, medians, verdict
 from benchmarks.scale.table import Work, record
 
@@ -28,7 +28,6 @@ kind: Service
 metadata: {name: web}
 spec: {selector: {app: web}, ports: [{port: 80}]}
 """
-_FIRST_RELEASE = "79f43ec"
 _HEAVY = {"numpy", "urllib3", "kubernetes", "jinja2", "cryptography"}
 _LOAD = "import json, sys; json.load(open(sys.argv[1]))"
 _READ = "import gc, os, sys, podwright; gc.disable(); podwright.load(sys.argv[1:]); os._exit(0)"
@@ -67,17 +66,12 @@ def small_manifest():
 
 
 def against_first_release():
-    """It needs the Git history. Both versions are compiled, and use the same libraries."""
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", _FIRST_RELEASE, "src"], capture_output=True)
-        if archive.returncode:
-            print(f"Commit {_FIRST_RELEASE} is not in this checkout, so start-up is not compared with it.")
+    with first_release() as then, tempfile.TemporaryDirectory() as folder:
+        if not then:
             return
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        compileall.compile_dir(folder, quiet=1)
         (manifest := Path(folder, "web.yaml")).write_text(_MANIFEST)
         write_dump(dump := Path(folder, "dump.json"), cluster(6, 30), indent=True)
-        on_manifest, on_dump = (_start_up(path, f"{folder}/src") for path in (manifest, dump))
+        on_manifest, on_dump = (_start_up(path, then) for path in (manifest, dump))
     both = {name: f"{on_manifest[name]:.2f}, {on_dump[name]:.2f}" for name in on_manifest}
     floor = (
         "Python and the libraries take {libraries}; with podwright's bytecode read but unrun, {bytecode}; "
@@ -86,7 +80,7 @@ def against_first_release():
     record(Work.SMALL, both["now"], max(on_manifest["now"], on_dump["now"]) <= 0.8, floor.format(**both))
 
 
-def _start_up(path, first_release):
+def _start_up(path, then):
     """The CPU time of a check, and of ever more of its start, against that of the first release's check."""
     listed = subprocess.run([PYTHON, "-c", _LIST_MODULES, "check", path], capture_output=True, text=True)
     if "Traceback" in listed.stderr:  # A crash has the exit code of a finding, and is quick.
@@ -98,7 +92,7 @@ def _start_up(path, first_release):
     load = partial(_cpu_seconds, PYTHON, "-c", _ONLY_LOAD, *libraries, env={"OPENBLAS_NUM_THREADS": "1"})
     seconds = medians(
         21,
-        then=partial(check, env={"PYTHONPATH": first_release}),
+        then=partial(check, env=then),
         now=check,
         libraries=load,
         bytecode=partial(load, *(find_spec(name).origin for name in own)),
