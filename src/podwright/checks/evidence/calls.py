@@ -36,13 +36,16 @@ REFUSALS = (
     CallError.CREDENTIALS,
     CallError.NO_DATABASE,
     CallError.READ_ONLY,
+    CallError.NO_QUORUM,
+    CallError.SEALED,
     CallError.NO_ROOM,
     CallError.NO_CONNECTIONS,
     CallError.LOCKED_OUT,
     CallError.NOT_GRANTED,
 )
 """The server was reached, and said no."""
-_NO_BACKENDS = (CallError.FORBIDDEN, CallError.NO_TOKEN, CallError.OUT_OF_MEMORY)
+SHORTAGES = (CallError.NO_FILES, CallError.NO_THREADS, CallError.NO_SPACE)
+_NO_BACKENDS = (CallError.FORBIDDEN, CallError.NO_TOKEN, CallError.NO_IDENTITY, CallError.OUT_OF_MEMORY, *SHORTAGES)
 _REPEATED = regex(r"rpc error|StatusRuntimeException|HttpServerErrorException|FeignException|WebClientResponse")
 """Marks an error that a backend sent along with its answer, and that is the backend's own."""
 
@@ -107,9 +110,14 @@ def has_no_record(call: FailedCall, context: Context) -> bool:
 
 def memory_errors(workload: Workload, context: Context) -> Iterator[Complaint]:
     """Of Ready containers that keep running out of their own heap."""
+    own = own_troubles(workload, context, CallError.OUT_OF_MEMORY)
+    return (told for told in own if told.persists and not told.failure)
+
+
+def own_troubles(workload: Workload, context: Context, *troubles: CallError) -> Iterator[Complaint]:
+    """Leaves out what a backend said of itself, and the container only repeats."""
     for told in complaints(workload, context) if context.snapshot.logs else ():
-        is_own = told.trouble is CallError.OUT_OF_MEMORY and not _REPEATED.search(told.line)
-        if is_own and told.persists and not told.failure:
+        if told.trouble in troubles and not _REPEATED.search(told.line):
             yield told
 
 

@@ -1,6 +1,6 @@
 """The health of every object: of workloads, nodes, claims and Services by what they are, of others by convention."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from podwright.checks import waits
@@ -14,9 +14,9 @@ from podwright.checks.health.workloads import workload_health
 from podwright.model.objects.controllers import ControllerRevision
 from podwright.model.objects.events import Event
 from podwright.model.objects.generic import GenericObject
-from podwright.model.objects.meta import Object, Ref
+from podwright.model.objects.meta import Condition, Object, Ref
 from podwright.model.objects.network import Ingress, Service
-from podwright.model.objects.nodes import Lease, Node
+from podwright.model.objects.nodes import Lease, Namespace, Node
 from podwright.model.objects.pods import Pod, claim_names
 from podwright.model.objects.volumes import PersistentVolume, PersistentVolumeClaim
 from podwright.model.words import some_of
@@ -81,6 +81,8 @@ def _held(found: Object, context: Context) -> Iterator[Ailment]:
         quote = f"Its finalizers are {some_of(meta.finalizers)}." if meta.finalizers else ""
         if meta.finalizers and _IN_USE.issuperset(meta.finalizers):
             quote = "It goes once nothing uses it, and a new pod can't mount it."
+        elif isinstance(found, Namespace):
+            quote = clip("; ".join(each.message for each in found.status.conditions if each.holds), 400) or quote
         yield Ailment(Effect.NOT_DELETED, "Terminating", meta.deletion_timestamp, total=False, quote=quote)
 
 
@@ -92,6 +94,23 @@ def _claim(claim: PersistentVolumeClaim, context: Context) -> Iterator[Ailment]:
         created = claim.metadata.creation_timestamp
         if (quote := _warning(claim, context)) and context.snapshot.clock.lasted(created, waits.FURTHER_POD):
             yield Ailment(Effect.UNREADY, "Pending", created, total=False, quote=quote)
+    elif resizing := claim.status.conditions:
+        yield from _resize(claim, resizing, context)
+
+
+def _resize(claim: PersistentVolumeClaim, conditions: Sequence[Condition], context: Context) -> Iterator[Ailment]:
+    """Without a condition for the error, as on older clusters, only Events tell a failing resize from a slow one."""
+    failed = next((each for each in conditions if each.holds and each.type.endswith("ResizeError")), None)
+    events = context.snapshot.events_about(claim) if claim.status.holds("Resizing") else ()
+    said = [
+        e for e in events if e.reason == "VolumeResizeFailed" and e.count >= 3 and context.is_recent(e, _LONGEST_RETRY)
+    ]
+    if failed or said:
+        since, message = (
+            (failed.last_transition_time, failed.message) if failed else (said[-1].first_seen, said[-1].message)
+        )
+        if overdue(context.snapshot.clock, since, waits.FURTHER_POD):
+            yield Ailment(Effect.NOT_SCALED, "its volume can't be resized", since, False, clip(message, 400))
 
 
 @per_input

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podwright.checks.context import Context, per_key
+from podwright.checks.context import Context, per_input, per_key
 from podwright.checks.effects import Awaited, Effect
-from podwright.checks.evidence.calls import HANDSHAKES, REFUSALS, FailedCall, calls_to, effects_of, is_servers_own
+from podwright.checks.evidence.calls import (
+    HANDSHAKES,
+    REFUSALS,
+    FailedCall,
+    calls_to,
+    effects_of,
+    is_servers_own,
+    own_troubles,
+)
 from podwright.checks.evidence.dependencies.complaints import complaints
 from podwright.checks.evidence.dependencies.targets import secrets_read
 from podwright.checks.evidence.quotes import clip
+from podwright.checks.fixes import kubectl
+from podwright.checks.health.workloads import workload_health
 from podwright.checks.rule import Problem, error, warning
 from podwright.model.logs.messages import CallError
 from podwright.model.objects.containers import Container
@@ -52,14 +62,24 @@ _WORDS = {
     ),
     CallError.NO_ROOM: (
         "has no room left for the writes of",
-        "Free space on the server, or give it more: a larger volume, or for Redis a higher maxmemory.",
+        "Free space on the server, or give it more: a larger volume, or a higher limit on its memory or its data.",
+    ),
+    CallError.NO_QUORUM: (
+        "has too few working replicas to serve",
+        "Bring back its members that are down or lag. If all are well, the data has fewer replicas than a call needs.",
+    ),
+    CallError.SEALED: (
+        "is sealed, and turns away",
+        "Unseal each of its pods with `vault operator unseal`, or repair its auto-unseal. Every restart seals it.",
     ),
     CallError.NO_CONNECTIONS: (
         "has no connections left for",
         "Close idle connections, shrink the callers' pools, or raise the server's limit.",
     ),
 }
-_FOR_EVERYONE = (CallError.READ_ONLY, CallError.NO_ROOM, CallError.NO_CONNECTIONS)
+_OF_MEMBERS = (CallError.NO_QUORUM, CallError.SEALED)
+"""A server's pods that are not Ready account for these."""
+_FOR_EVERYONE = (CallError.READ_ONLY, CallError.NO_ROOM, CallError.NO_CONNECTIONS, *_OF_MEMBERS)
 _REPLICA = regex(r"(?:^|-)(?:replicas?|followers?|slaves?|secondary|standby|read|readonly|ro)$")
 _ROUTINE = regex(r"^.{0,60}(?:\b(?:INFO|DEBUG)\b|level=(?:info|debug))")
 LOGIN = regex(r"PASS|PWD|USER|DSN|CREDENTIAL", re.I)
@@ -92,6 +112,8 @@ def refusal_problems(call: FailedCall, context: Context) -> Iterator[Problem]:
     is_given = bool(call.services or (call.target and call.target.configured))
     if complaint.trouble in HANDSHAKES and not (is_given and (complaint.is_fatal or complaint.is_steady)):
         return
+    if complaint.trouble is CallError.NO_QUORUM and not (complaint.is_fatal or complaint.persists):
+        return  # Any election, and any member's restart, leaves one.
     # With no sign of such a server, a line that the program thinks routine is about its own users' logins.
     if not (complaint.failure or call.target or call.services) and _ROUTINE.search(complaint.line):
         return
@@ -106,6 +128,8 @@ def refusal_problems(call: FailedCall, context: Context) -> Iterator[Problem]:
     waits_on = []
     if trouble is CallError.READ_ONLY and call.target and call.services and _REPLICA.search(call.services[0].name):
         advice = f"Service {call.services[0].name} is for replicas. Call the primary's Service."
+    elif trouble in _OF_MEMBERS and (short := _short_of_members(trouble, backends, context)):
+        waits_on = [Awaited(backend.ref) for backend in short]
     elif len(backends) == 1 and (trouble in _FOR_EVERYONE or len(others) + is_new >= _MANY_CALLERS):
         whom = some_of(sorted({caller.ref.name, *names})) if is_new else some_of(names[:4], total=len(names))
         told = call.reply or f"The log of {caller.ref.name} says: {clip(complaint.line)}"
@@ -125,16 +149,36 @@ def refusal_problems(call: FailedCall, context: Context) -> Iterator[Problem]:
     )
 
 
-def full_server(workload: Workload, context: Context) -> Iterator[Problem]:
+def refusing_server(workload: Workload, context: Context) -> Iterator[Problem]:
     """By its own word, or that of its probe, which is turned away like any client."""
     for told in complaints(workload, context):
-        if told.trouble is CallError.NO_CONNECTIONS and is_servers_own(told) and (told.persists or told.is_fatal):
+        if told.trouble in (CallError.NO_ROOM, CallError.NO_QUORUM):
+            refuses = told.is_steady and not workload_health(workload, context).unready
+        else:
+            refuses = told.trouble in (CallError.NO_CONNECTIONS, CallError.SEALED) and (told.persists or told.is_fatal)
+        if refuses and is_servers_own(told):
             does, advice = _WORDS[told.trouble]
             yield (error if told.is_fatal else warning)(
                 f"{workload.ref.name} {does} its clients.",
                 told.evidence,
                 Fix(advice),
                 explains=effects_of(told) | Effect.UNREACHABLE,
+                key=told.trouble,
+                ongoing=True,
+            )
+
+
+def missing_identity(workload: Workload, context: Context) -> Iterator[Problem]:
+    for told in own_troubles(workload, context, CallError.NO_IDENTITY):
+        if (is_fatal := told.is_fatal and (told.is_last_word or told.persists)) or told.is_steady:
+            account = told.pod.spec.service_account_name or "default"
+            advice = f"Renew its keys, or tie its service account, {account}, to a cloud role that trusts that account."
+            yield (error if is_fatal else warning)(
+                f"{told.container.name} has no identity that its cloud provider accepts.",
+                told.evidence,
+                Fix(advice, command=kubectl(workload.namespace, "describe", "serviceaccount", account)),
+                told.container,
+                explains=effects_of(told),
                 key=told.trouble,
                 ongoing=True,
             )
@@ -153,6 +197,19 @@ def _server(call: FailedCall) -> str:
         return f"{title} at {call.services[0].name if call.services else call.target.address}"
     names = [service.name for service in call.services if _takes_writes(service)]
     return f"{title}, probably at {' or '.join(names)}," if 0 < len(names) <= 2 else title
+
+
+def _short_of_members(trouble: CallError, backends: list[Workload], context: Context) -> list[Workload]:
+    """One Vault serves a whole cluster, and its agent's error names no address."""
+    servers = backends or (_sealed(context) if trouble is CallError.SEALED else [])
+    return [each for each in servers if workload_health(each, context).unready]
+
+
+@per_input
+def _sealed(context: Context) -> list[Workload]:
+    unready = (each for each in context.judged if workload_health(each, context).unready)
+    told = ((each, told) for each in unready for told in complaints(each, context))
+    return list(dict.fromkeys(each for each, said in told if said.trouble is CallError.SEALED and is_servers_own(said)))
 
 
 def _takes_writes(service: Service) -> bool:

@@ -88,7 +88,7 @@ _COMMAND = (
         r"(?i)exec format error|syntax error|usage:|unknown (?:flag|option)|(?:unrecognized|invalid) option",
     ),
     (ProbeEventOutcome.STARTING, r"(?i)rejecting connections|\bloading\b|starting up"),
-    (ProbeEventOutcome.UNHEALTHY, r"(?i)no response|not ready|service unhealthy"),
+    (ProbeEventOutcome.UNHEALTHY, r"(?i)no response|not ready|service unhealthy|sealed +true"),
     (ProbeEventOutcome.UNHEALTHY, r"error: 50[23]|HTTP/1.[01] 50[23]"),
 )
 

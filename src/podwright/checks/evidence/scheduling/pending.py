@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 _NODE_COMING = ("TriggeredScaleUp", "Nominated")
 _NO_NODE_COMING = ("NotTriggerScaleUp", "FailedScaleUp")
+_KARPENTER = "Failed to schedule pod, "
 
 _NODE_BROKEN = tuple(
     f"node.kubernetes.io/{name}"
@@ -116,10 +117,14 @@ def place_verdicts(
             )
             yield Unjudged("the cause is the scheduler's word; the objects in the input don't show it")
         table = nodes_by_reason(stuck.groups, stuck.rejected) if stuck.groups else []
-        evidence = [*account.evidence, *stuck.evidence, *table]
+        refusal, fix = _no_new_node(stuck.pod, context), account.fix
+        if refusal and refusal.reason == "FailedScaleUp":
+            fix = Fix("A new node would take it. Mend what the autoscaler reports, or give it another node group.")
+        quote = refusal and f"The node autoscaler says: {clip(refusal.message, 360)}"
+        evidence = [*account.evidence, *stuck.evidence, quote, *table]
         summary, path = f"{stuck.lead}: {account.cause}.", workload.spec_path + account.field
         waits_on = [*account.waits_on, *_broken_nodes_with_room(stuck, context)]
-        yield Problem(stuck.severity, summary, evidence, account.fix, field=path, explains=NOT_READY, waits_on=waits_on)
+        yield Problem(stuck.severity, summary, evidence, fix, field=path, explains=NOT_READY, waits_on=waits_on)
 
 
 def _broken_nodes_with_room(stuck: Stuck, context: Context) -> list[Awaited]:
@@ -196,6 +201,16 @@ def autoscaler_answer(pod: Pod, context: Context) -> Event | None:
     """The last thing that a node autoscaler said about the pod."""
     events = reversed(context.snapshot.events_about(pod))
     return next((event for event in events if event.reason in (*_NODE_COMING, *_NO_NODE_COMING)), None)
+
+
+def _no_new_node(pod: Pod, context: Context) -> Event | None:
+    """After a failure, Cluster Autoscaler only says that it backs off. Karpenter uses the scheduler's reason."""
+    events = [each for each in context.snapshot.events_about(pod) if context.is_recent(each)] if pod.stored else []
+    said = [e for e in events if e.reason in (*_NODE_COMING, *_NO_NODE_COMING) or e.message.startswith(_KARPENTER)]
+    if not said or said[-1].reason in _NODE_COMING:
+        return None
+    failed = [each for each in said if each.reason == "FailedScaleUp" and "backoff" in said[-1].message]
+    return (failed or said)[-1]
 
 
 def _of_interest(rejected: Rejected, workload: Workload) -> Rejected:

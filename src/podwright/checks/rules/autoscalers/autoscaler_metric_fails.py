@@ -31,6 +31,7 @@ _RESOURCE_ADAPTERS = ("metrics-server",)
 _CUSTOM_ADAPTERS = ("prometheus-adapter", "metrics-adapter", "stackdriver-adapter")
 _KEDA_PARTS = ("keda-operator", "keda-metrics-apiserver")
 _REPEATS = 3
+_TWO_POLLS = 60
 
 
 class _MetricFailure(Struct, frozen=True):
@@ -45,8 +46,8 @@ def autoscaler_metric_fails(workload: Workload, context: Context) -> Iterator[Pr
     """An autoscaler can't get its metric, so the replica count doesn't follow the load.
 
     A HorizontalPodAutoscaler says so in `ScalingActive`, and a ScaledObject in `Ready` or `Fallback` (as of KEDA
-    2.20.2). With several metrics, one that fails stops all scaling down. The first three minutes are waited out, since
-    new pods have no metrics yet.
+    2.20.2), or by an Event at most of its polls. With several metrics, one that fails stops all scaling down. The first
+    three minutes are waited out, since new pods have no metrics yet.
 
     It is a warning, since the pods still serve. Where they don't, or where the metrics adapter is down, it is listed
     under that failure. `ScalingDisabled` is no failure: the target is at zero, as when KEDA has idled it.
@@ -73,7 +74,7 @@ def autoscaler_metric_fails(workload: Workload, context: Context) -> Iterator[Pr
             key=scaler.object.name,
             waits_on=[Awaited(cause.ref) for cause in causes],
             covers=[scaler.object.ref],
-            ongoing=bool(causes),
+            ongoing=bool(causes) or workload.replicas == 0,  # Nothing will wake it.
         )
 
 
@@ -104,12 +105,18 @@ def _of_keda(scaler: Scaler, context: Context) -> _MetricFailure | None:
         return None
     failed = ready and not ready.holds and (ready.reason.endswith("TriggerError") or _is_about_scaler(ready.message))
     condition = ready if failed else fallback if fallback and fallback.holds else None
-    if condition is None:
-        return None
     # The condition only says that a trigger fails; the Event says how.
     event = _latest_warning(own, re.compile("KEDAScalerFailed"), context)
+    if condition is None:
+        return _MetricFailure("External", event.message, event.first_seen) if event and _never_lets_up(event) else None
     message = f"{condition.message}: {event.message}" if event else condition.message
     return _MetricFailure("External", message, condition.last_transition_time)
+
+
+def _never_lets_up(event: Event) -> bool:
+    """`Ready` may hold while every poll fails. An Event's count also grows by the odd failure, over days."""
+    span = (event.last_seen - event.first_seen).total_seconds() if event.last_seen and event.first_seen else 0
+    return span >= waits.FIRST_METRIC and event.count >= max(_REPEATS, span / _TWO_POLLS)
 
 
 def _is_about_scaler(message: str) -> bool:

@@ -3,11 +3,13 @@ from datetime import datetime
 
 from podwright.checks import waits
 from podwright.checks.context import Context
+from podwright.checks.effects import Effect
 from podwright.checks.evidence.autoscalers import Scaler, scalers_of
 from podwright.checks.evidence.outage import OUTAGE_KINDS
+from podwright.checks.evidence.probes.probe_faults import Fault, faults_of
 from podwright.checks.health.state import overdue
 from podwright.checks.health.workloads import workload_health
-from podwright.checks.rule import Problem, Stage, note, rule, warning
+from podwright.checks.rule import Problem, Stage, error, note, rule, warning
 from podwright.model.objects.autoscaling import HorizontalPodAutoscaler, MetricReading
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix
@@ -15,10 +17,12 @@ from podwright.results.findings import Fix
 _IDLE_CORES = 0.025
 """A pod that uses no more is doing next to nothing, whatever share of its request that is."""
 
+_OVERLOAD = 1.5
+
 
 @rule("hpa-pinned-at-max", Stage.SERVE, reads=(*OUTAGE_KINDS, HorizontalPodAutoscaler))
 def hpa_pinned_at_max(workload: Workload, context: Context) -> Iterator[Problem]:
-    """An autoscaler stays at its maximum, because of a target that more pods can't lower.
+    """An autoscaler stays at its maximum, because of a target that more pods can't lower, or of too much load.
 
     The autoscaler assumes that twice the pods halve the metric. That fails in three ways, each a warning:
 
@@ -28,6 +32,7 @@ def hpa_pinned_at_max(workload: Workload, context: Context) -> Iterator[Problem]
       it there for six hours.
 
     The first two get ten minutes. Any other autoscaler at its maximum may simply have that much load, and gets a note.
+    If its pods are far above the target and also answer their probes late, the overload is the cause of that.
 
     Fix: take the metric out, or raise the request or the target above what an idle pod shows.
     """
@@ -37,10 +42,30 @@ def hpa_pinned_at_max(workload: Workload, context: Context) -> Iterator[Problem]
         if not hpa or not limited or not limited.holds or limited.reason != "TooManyReplicas":
             continue
         at_max = hpa.spec.min_replicas < hpa.spec.max_replicas <= hpa.status.current_replicas
+        if at_max and (overload := _overload(workload, scaler, hpa.readings, context)):
+            yield overload
         # Pods that crash or are missing leave the others with their load.
-        if at_max and not workload_health(workload, context).unready:
+        elif at_max and not workload_health(workload, context).unready:
             since = max(filter(None, (limited.last_transition_time, hpa.status.last_scale_time)), default=None)
             yield from _judge(scaler, hpa.readings, since, context)
+
+
+def _overload(workload: Workload, scaler: Scaler, readings: list[MetricReading], context: Context) -> Problem | None:
+    """More load than all the pods could take, even if it were spread over those that are not Ready."""
+    share = max(1, len(workload.ready_pods)) / scaler.most
+    busy = [each for each in readings if each.name != "memory" and each.ratio * share > _OVERLOAD]
+    over = next((each for each in busy if not _remedy(each, idle=False, for_long=False)), None)
+    late = next(faults_of(Fault.TIMEOUT, workload, context), None) if over else None
+    if not over or not late:
+        return None
+    return (warning if late.failure.recovered else error)(
+        f"{workload.ref.name} is too busy to answer its probes, with {scaler} at its maximum of {scaler.most}.",
+        [f"{over.name} is at {over.current} against a target of {over.target}."],
+        Fix("Raise the maximum so that it can scale out, or shed load."),
+        explains=Effect.PROBE_FAILS,
+        key=scaler.object.name,
+        ongoing=True,
+    )
 
 
 def _judge(

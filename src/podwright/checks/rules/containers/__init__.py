@@ -2,7 +2,7 @@
 
 from podwright.model.objects.config import ConfigMap, Secret
 
-QUIET_ON_MANIFESTS = ("cpu_throttled", "crash_loop", "image_pull_fails", "read_only_root_write")
+QUIET_ON_MANIFESTS = ("container_runs_short", "cpu_throttled", "crash_loop", "image_pull_fails", "read_only_root_write")
 
 MANIFESTS_NEED_ONE_OF = {
     "config_missing": (ConfigMap, Secret),

@@ -33,6 +33,7 @@ _REMEDIES = (
     ),
     (r"read-only file system", "Mount a writable volume where the program writes."),
     (r"no space left on device|ENOSPC", "Free space on the volume that it writes to, or expand its claim."),
+    (r"too many open files", "Raise its limit on open files, or for a file watcher the node's fs.inotify limits."),
     (r"certificate (?:has )?expired|CertificateExpired", "Renew the certificate that has expired, and reload it."),
     (
         r"(?:bind|listen).*(?:permission denied|EACCES)|permission denied.*\bbind|listen EACCES",
@@ -83,7 +84,7 @@ def _level(workload: Workload, failure: Failure, context: Context) -> Level | No
             return None  # Evicted, preempted or past its deadline: the container is not to blame.
         jobs = [job for job in (workload.object, *workload.parts) if isinstance(job, Job)]
         gave_up = not jobs or any(job.status.holds("Failed") for job in jobs)
-        return error if gave_up else warning if len(failure.pods) > 1 else None
+        return error if gave_up else warning if len(failure.pods) > 1 and not _gets_on(workload, failure) else None
     if status.waiting_reason or (status.state.terminated and status.restart_count):
         return error
     if (context.snapshot.age(ended.finished_at) or 0) > RECENT or ended.reason == "Unknown":
@@ -94,6 +95,13 @@ def _level(workload: Workload, failure: Failure, context: Context) -> Level | No
     # outlasted it by far, as that of a program that waited for its database has.
     looping = status.restart_count >= 3 and (ended.seconds or 0) < RECENT and not outlasts_last_run(failure, context)
     return warning if looping else None
+
+
+def _gets_on(workload: Workload, failure: Failure) -> bool:
+    """Whether a Job of many completions has had one since."""
+    failed = max(filter(None, (pod.metadata.creation_timestamp for pod in failure.pods)), default=None)
+    done = (pod.metadata.creation_timestamp for pod in workload.pods if pod.status.phase == "Succeeded")
+    return any(failed and created and created > failed for created in done)
 
 
 def _what_happens(failure: Failure, workload: Workload, context: Context) -> tuple[str, str | None]:

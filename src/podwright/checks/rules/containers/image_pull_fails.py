@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from podwright.checks.context import Context, per_input, per_key
-from podwright.checks.effects import Awaited
+from podwright.checks.effects import Awaited, Effect
 from podwright.checks.evidence.calls import down_backends
 from podwright.checks.evidence.failures import PULL_REASONS, Failure, failures
 from podwright.checks.evidence.nodes.sandboxes import SandboxFailure, SandboxFault, sandbox_failures
@@ -22,6 +22,7 @@ from podwright.results.findings import Fix
 
 _CREDENTIALS = "the registry refuses access: credentials are missing or wrong, or the repository doesn't exist"
 _NO_REPOSITORY = "the registry doesn't have it under that name, or refuses access without other credentials"
+_DISK_FULL = "the node's disk is full"
 _UNRESOLVED = "the registry's name doesn't resolve on the node"
 _UNREACHABLE = "the node can't reach the registry"
 _OUT_OF_SERVICE = "the registry answers that it is out of service"
@@ -51,7 +52,7 @@ _CAUSES = (
         "the node doesn't trust the registry's TLS",
         "Give the nodes' container runtime the registry's certificate authority.",
     ),
-    (r"no space left", "the node's disk is full", "Free space on the node."),
+    (r"no space left", _DISK_FULL, "Free space on the node."),
     (
         r"no such host|name resolution|server misbehaving|lookup [\w.-]+(?: on \S+)?: ",
         _UNRESOLVED,
@@ -123,6 +124,7 @@ def image_pull_fails(workload: Workload, context: Context) -> Iterator[Problem]:
             "/image",
             RESTARTS,
             waits_on=_registry_down(container.image, context) if cause in (_UNREACHABLE, _OUT_OF_SERVICE) else (),
+            symptom=Effect.PRESSURE if cause == _DISK_FULL else Effect.NONE,
         )
     if stuck := _without_sandbox_image(context).get(workload):
         nodes = some_of(sorted({each.pod.spec.node_name for each in stuck}))

@@ -19,9 +19,10 @@ from podwright.checks.evidence.dependencies.logins import changed_login, refusal
 from podwright.checks.evidence.dependencies.pools import exhausted_pool, pool_problem
 from podwright.checks.evidence.dependencies.refusals import (
     address_source,
-    full_server,
+    missing_identity,
     refusal_problems,
     refused_by_backend,
+    refusing_server,
 )
 from podwright.checks.evidence.dependencies.selectors import workload_meant_by
 from podwright.checks.evidence.idling import idled_by
@@ -39,13 +40,14 @@ from podwright.results.findings import Fix
 
 @rule("dependency-fails", Stage.START, reads=(*CALL_KINDS, EndpointSlice))
 def dependency_fails(workload: Workload, context: Context) -> Iterator[Problem]:
-    """A backend that a container calls is down, refuses its credentials, is read-only, or has no room or connections.
+    """A backend that a container calls is down, refuses its credentials, or answers and can't do the work.
 
     The container's log, or its probe's output, must show the failed call. Where the line has no address, as in most
     JDBC errors, the container's variables give it, or else the Services that offer that kind of server. The finding
-    is listed under whatever took the Service down, and so on along the chain. A backend that is read-only or full
-    gets a finding of its own, above its callers. An address in a variable alone only adds a "may be" to another
-    finding. A Ready container's failed calls count while the Service is broken, or while a refusal keeps coming.
+    is listed under whatever took the Service down, and so on along the chain. A backend that is read-only, full,
+    sealed or short of a quorum gets a finding of its own, above its callers. An address in a variable alone only adds
+    a "may be" to another finding. A Ready container's failed calls count while the Service is broken, or while a
+    refusal keeps coming. That includes a cloud provider that finds no valid identity for the pod.
 
     Where a container ends without saying why, the server's log counts if it names the pod's address; and so, as
     "probably", does a rollout that changed only the user or the password. A connection pool that times out, while
@@ -68,9 +70,10 @@ def dependency_fails(workload: Workload, context: Context) -> Iterator[Problem]:
         if call
         for problem in refusal_problems(call, context)
     ]
+    refused += missing_identity(workload, context)
     refused = refused or list(changed_login(workload, context))
     yield from refused
-    yield from full_server(workload, context)
+    yield from refusing_server(workload, context)
     # Once the log says why a call fails, the vaguer errors that follow from that add nothing.
     known = refused or any(each.is_fatal for each in claimed)
     known = known or any(call.complaint.trouble is CallError.UNRESOLVED and call.complaint.is_fatal for call in calls)

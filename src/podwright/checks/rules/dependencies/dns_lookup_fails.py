@@ -14,7 +14,7 @@ from podwright.checks.evidence.calls import (
     failed_calls,
     has_no_record,
 )
-from podwright.checks.evidence.dependencies.complaints import ends_without_a_reason
+from podwright.checks.evidence.dependencies.complaints import complaints, ends_without_a_reason
 from podwright.checks.evidence.dependencies.dead_ends import dead_ends, is_cluster_name, namesakes
 from podwright.checks.evidence.dependencies.lookups import as_made_by_backends, failed_lookups
 from podwright.checks.evidence.dependencies.readdressing import readdress
@@ -28,6 +28,7 @@ from podwright.model.objects.containers import Container
 from podwright.model.objects.meta import Ref
 from podwright.model.objects.network import Service
 from podwright.model.objects.pods import PodSpec
+from podwright.model.patterns import regex
 from podwright.model.settings import ConfiguredAddress
 from podwright.model.traffic.addresses import Address
 from podwright.model.words import some_of
@@ -39,12 +40,18 @@ _MOST_BACKENDS = 20
 _NODE_CACHE = "169.254."
 """NodeLocal DNSCache listens on a link-local address."""
 
+_NO_ANSWER = regex(r"server misbehaving|i/o timeout|EAI_AGAIN|SERVFAIL|(?i:temporary failure in name)")
+_FORWARDING_FAILS = regex(r"plugin/errors: 2 .*(?:udp|tcp) ")
+_MANY_FORWARDS = 10
+
 
 class _Reason(Struct, frozen=True):
     because: str
     fix: Fix
     evidence: str | None = None
     waits_on: tuple[Awaited, ...] = ()
+    above: Problem | None = None
+    """The fault of another object, which only this lookup proves."""
 
 
 @rule("dns-lookup-fails", Stage.SERVE, reads=CALL_KINDS)
@@ -52,11 +59,11 @@ def dns_lookup_fails(workload: Workload, context: Context) -> Iterator[Problem]:
     """A container's log says that a name doesn't resolve, although a Service has it or it is outside the cluster.
 
     The finding says why, where the input shows it: `dnsPolicy` sends lookups to the node's resolver (as `ClusterFirst`
-    does with `hostNetwork`), `dnsConfig` names another resolver or lacks the search domains, the Service is in
-    another namespace, the name ends in a domain that is not the cluster's, or the cluster's DNS is down. A Ready
-    container must keep reporting it, and is only a warning while the reason is unknown. An error that a gRPC caller
-    only repeats counts for the backend that is given the name. Without any log, it is a warning where running pods are
-    given a Service's bare name and their DNS settings leave out the cluster's search domains; and an
+    does with `hostNetwork`), `dnsConfig` names another resolver or lacks the search domains, the Service is in another
+    namespace, the name ends in a domain that is not the cluster's, or the cluster's DNS is down or gets no answer from
+    upstream. A Ready container must keep reporting it, and is only a warning while the reason is unknown. An error that
+    a gRPC caller only repeats counts for the backend that is given the name. Without any log, it is a warning where
+    running pods are given a Service's bare name and their DNS settings leave out the cluster's search domains; and an
     error where a container with such settings keeps exiting without saying why.
 
     Fix: correct the policy or the name, as the finding says.
@@ -83,6 +90,8 @@ def dns_lookup_fails(workload: Workload, context: Context) -> Iterator[Problem]:
         given = f", from {call.target.configured.setting}" if call.target and call.target.configured else ""
         level = error if reason or complaint.is_fatal else warning
         reason = reason or _unknown(call, service)
+        if reason.above:
+            yield reason.above
         yield level(
             f"{workload.ref.name} can't resolve {name}{given}{reason.because}.",
             [reason.evidence, *complaint.evidence],
@@ -162,6 +171,20 @@ def _reason(call: FailedCall, context: Context) -> _Reason | None:
                 command = kubectl(dns.namespace, "scale", kubectl_name(down[0].ref), flags=flags)
                 fix = Fix(f"{down[0].ref} was scaled to 0. Scale it up again:", command=command)
             return _Reason(": the cluster's DNS is down", fix, None, tuple(Awaited(backend.ref) for backend in down))
+    return _no_upstream(context) if not inside and _NO_ANSWER.search(call.complaint.line) else None
+
+
+@per_input
+def _no_upstream(context: Context) -> _Reason | None:
+    """Any CoreDNS collects such lines over the weeks, so they count only beside a lookup that got no answer."""
+    for backend in (backend for dns in _dns_services(context) for backend in context.backends(dns)):
+        failed = [each for each in complaints(backend, context) if _FORWARDING_FAILS.search(each.line)]
+        if sum(each.count for each in failed) >= _MANY_FORWARDS and any(each.is_last_word for each in failed):
+            fix = Fix("Check the resolver in its `forward` line, by default the node's, and the way to its port 53.")
+            summary = f"{backend.ref.name} gets no answer from its upstream resolver, so outside names don't resolve."
+            above = error(summary, failed[0].evidence, fix, explains=Effect.UNREACHABLE, object=backend.ref)
+            waits_on = (Awaited(backend.ref, Effect.UNREACHABLE),)
+            return _Reason(": the cluster's DNS gets no answer from upstream", fix, None, waits_on, above)
     return None
 
 
@@ -219,6 +242,9 @@ def _unknown(call: FailedCall, service: Service | None) -> _Reason:
     pod, target = call.complaint.pod, call.target
     command = kubectl(pod.namespace, "exec", pod.name, flags=["--", "cat", "/etc/resolv.conf"])
     node = (Awaited(Ref("Node", "", pod.spec.node_name), Effect.UNREACHABLE),)
+    if not service and _NO_ANSWER.search(call.complaint.line):
+        fix = Fix("Check the resolver that the pod asks, and the servers of that domain:", command=command)
+        return _Reason("", fix, "The resolver failed or was silent; it did not say that the name is unknown.", node)
     if not service:
         fix = Fix("Correct the name. If it is right, check the resolver that the pod asks:", command=command)
         return _Reason("", fix, "No Service in the input has that name." if target else None, node)

@@ -2,6 +2,7 @@
 
 QUIET_ON_MANIFESTS = (
     "ephemeral_storage_exceeded",
+    "node_impaired",
     "node_not_ready",
     "node_pressure_eviction",
     "pod_ip_exhausted",

@@ -98,6 +98,9 @@ def _deployment(workload: Workload, owner: Deployment, context: Context) -> Iter
     unready = stuck or next((pod for pod in workload.new_pods if not pod.ready), None)
     working = max(old, key=lambda rs: rs.status.ready_replicas, default=None)
     fix = Fix("Apply a template that works; the rollout then goes on by itself.")
+    if unready and len(workload.replica_sets) == 1:  # Nothing shows that the template is at fault.
+        look = kubectl(unready.namespace, "describe", "pod", unready.name)
+        fix = Fix("Find what the new pods lack; the rollout then goes on.", command=look)
     if working and working.status.ready_replicas and working.revision:
         revision = f"--to-revision={working.revision}"
         way_out = f"Deleting pods won't help. Apply a working template, or go back to revision {working.revision}:"

@@ -1,14 +1,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from podwright.checks.context import Context
-from podwright.checks.effects import Effect
+from podwright.checks.context import Context, per_key
+from podwright.checks.effects import Awaited, Effect
 from podwright.checks.evidence.kinds import PLACEMENT_KINDS
 from podwright.checks.evidence.scheduling.holders import owners_by_pod
 from podwright.checks.evidence.scheduling.pending import Account, PlacementObstacle, place_verdicts
 from podwright.checks.fixes import patch_container, set_resource
 from podwright.checks.rule import Stage, Verdict, rule
 from podwright.model.objects.meta import Ref
+from podwright.model.objects.nodes import Node
 from podwright.model.objects.quantity import format_amount
 from podwright.model.words import some_of
 from podwright.model.workload import Workload
@@ -25,7 +26,8 @@ def insufficient_resources(workload: Workload, context: Context) -> Iterator[Ver
     The scheduler counts requests, not usage, so an idle node can be full. A pod's request includes its largest init
     container, its sidecars, its runtime's overhead and any LimitRange default, and a limit without a request counts as
     one. The rule also warns when an autoscaler's `maxReplicas` can't fit; that is a note where nodes are added on
-    demand.
+    demand. What a node autoscaler says against a new node is quoted. A pod that lacks a GPU or another device is listed
+    under the device plugin, if that fails on a node that it may use.
 
     Fix: the finding names the node that comes closest, and the request that would fit there.
     """
@@ -54,7 +56,34 @@ def _describe(obstacle: PlacementObstacle) -> Account:
     closest = f"Closest is {node}: {'; '.join(reason.text for reason in short)}."
     holder = _largest_holder(obstacle, node, short[0]) if short[0].needed <= short[0].allocatable else None
     evidence = (closest, holder, _parts(obstacle, short[0].resource))
-    return Account(cause, _fix(obstacle, node, short), evidence, "/containers/0/resources")
+    return Account(
+        cause,
+        _fix(obstacle, node, short),
+        evidence,
+        "/containers/0/resources",
+        _plugins_down(obstacle, short[0].resource),
+    )
+
+
+def _plugins_down(obstacle: PlacementObstacle, resource: str) -> tuple[Awaited, ...]:
+    """The device plugins that fail on a node that the pod may use."""
+    broken = _failing_plugins(resource, obstacle.context) if is_extended(resource) else {}
+    usable = obstacle.groups.members(list(obstacle.nodes)) if broken else ()
+    return tuple(dict.fromkeys(Awaited(broken[node]) for node in usable if node in broken))
+
+
+@per_key
+def _failing_plugins(resource: str, context: Context) -> dict[str, Ref]:
+    """By each node that offers none of it. A plugin mounts the kubelet's folder for them, and has its vendor's name."""
+    vendor, found = resource.partition(".")[0], {}
+    for plugin in (each for each in context.judged if each.is_per_node):
+        mounts = any(volume.host_path and "device-plugins" in volume.host_path.path for volume in plugin.spec.volumes)
+        if mounts and any(vendor in name for name in (plugin.ref.name, *(c.image for c in plugin.spec.containers))):
+            for pod in (pod for pod in plugin.active_pods if not pod.ready):
+                node = context.snapshot.get(Node, "", pod.spec.node_name)
+                if node and not node.allocatable.get(resource):
+                    found[node.name] = plugin.ref
+    return found
 
 
 def _largest_holder(obstacle: PlacementObstacle, node: str, reason: RejectionReason) -> str | None:

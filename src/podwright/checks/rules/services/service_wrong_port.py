@@ -3,7 +3,7 @@ from datetime import datetime
 
 from msgspec import structs
 
-from podwright.checks.context import Context
+from podwright.checks.context import Context, per_key
 from podwright.checks.effects import Effect
 from podwright.checks.evidence.calls import CALL_KINDS, REFUSALS, calls_to, configured_addresses, service_at
 from podwright.checks.evidence.probes.default_ports import default_port_instead
@@ -12,6 +12,7 @@ from podwright.checks.fixes import kubectl, patch_object, put
 from podwright.checks.rule import Level, Problem, Stage, error, note, rule, warning
 from podwright.model.logs.messages import CallError
 from podwright.model.objects.containers import Container, ContainerPort
+from podwright.model.objects.meta import Ref
 from podwright.model.objects.network import Service, ServicePort, is_scrape_port
 from podwright.model.objects.pods import Pod
 from podwright.model.patterns import regex
@@ -37,7 +38,7 @@ def service_wrong_port(workload: Workload, context: Context) -> Iterator[Problem
     all callers are given its `targetPort`, and they are several or older than the Service. A headless Service
     forwards nothing, so there a caller that is given `port` is reported, if the pods declare only the `targetPort`.
     Where the settings agree, it is a warning if a caller keeps being refused by pods that have long been Ready, on a
-    port that no probe tests.
+    port that no probe tests. So is a workload without any port that the selector takes in beside one that has it.
 
     Fix: set `targetPort` and `protocol` to those that the program opens.
     """
@@ -47,6 +48,8 @@ def service_wrong_port(workload: Workload, context: Context) -> Iterator[Problem
         for each in service.spec.ports:
             if problem := port_problem(workload, context, service, each) or _refuses(workload, context, service, each):
                 yield problem
+        if stray := _selected_by_mistake(workload, context, service):
+            yield stray
         if service.headless:
             yield from filter(None, (_not_forwarded(workload, context, service, port) for port in service.spec.ports))
         if service.stored:
@@ -69,6 +72,34 @@ def port_problem(workload: Workload, context: Context, service: Service, port: S
     index = service.spec.ports.index(port)
     problem = _wrong_protocol(workload, context, service, index) or _wrong_target(workload, context, service, index)
     return problem and _with_failed_calls(problem, workload, context, service, port)
+
+
+def _selected_by_mistake(workload: Workload, context: Context, service: Service) -> Problem | None:
+    """Such as a worker that shares its web server's labels. A port's name, unlike its number, would leave it out."""
+    if service.headless or _declared(workload) or _probed(workload) or workload.replicas == 0:
+        return None
+    for port in service.spec.ports:
+        if isinstance(port.target, str) or is_scrape_port(port):
+            continue
+        meant = _declaring((service.ref, port.target), context)
+        if meant and not any(mentions_port(c, context.files(workload, c), port.target) for c in _containers(workload)):
+            return warning(
+                f"Service {service.name} also selects the pods of {workload.ref.name}, "
+                f"which show no sign of listening on {port.target}.",
+                [f"{meant.ref} declares that port. These pods have none, yet get their share of the requests."],
+                Fix(f"Add a label that only the pods of {meant.ref.name} have to the Service's selector."),
+                explains=Effect.UNREACHABLE | Effect.STOPS_SERVING_EARLY,
+                key=f"selected/{service.name}",
+                ongoing=bool(workload.ready_pods),
+            )
+    return None
+
+
+@per_key
+def _declaring(target: tuple[Ref, int], context: Context) -> Workload | None:
+    service = context.snapshot.get(Service, target[0].namespace, target[0].name)
+    backends = context.backends(service) if service else ()
+    return next((each for each in backends if target[1] in (p.container_port for p in _declared(each))), None)
 
 
 def _not_forwarded(workload: Workload, context: Context, service: Service, port: ServicePort) -> Problem | None:

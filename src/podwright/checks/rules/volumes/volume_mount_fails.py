@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from podwright.checks.context import Context, per_input
 from podwright.checks.effects import Awaited
+from podwright.checks.evidence.calls import CALL_KINDS, down_backends, service_at
 from podwright.checks.evidence.containers.mount_errors import IN_CONTAINER, UNREGISTERED_DRIVER, mount_error
 from podwright.checks.evidence.failures import failures
 from podwright.checks.evidence.missing_config import use_named
@@ -14,22 +15,26 @@ from podwright.model.objects.nodes import Node
 from podwright.model.objects.pods import Pod, claim_names
 from podwright.model.objects.volumes import PersistentVolumeClaim
 from podwright.model.patterns import regex
+from podwright.model.traffic.addresses import Address
 from podwright.model.workload import Workload
 from podwright.results.findings import Fix
 
 _VOLUME = regex(r'(?:volume|volumeMount) "([^"]+)"|unmounted volumes=\[([^\] ]+)')
+_EXPORT = regex(r"\s([\w.-]+):/(?!/)")
+"""As `mount` is given it."""
 _PASSING = regex(r"failed to sync \w+ cache|not registered$|registered CSI drivers")
 """What an ordinary start also says for a while, so that any other error tells more."""
 
 
-@rule("volume-mount-fails", Stage.START, reads=(Event, PersistentVolumeClaim))
+@rule("volume-mount-fails", Stage.START, reads=(*CALL_KINDS, PersistentVolumeClaim))
 def volume_mount_fails(workload: Workload, context: Context) -> Iterator[Problem]:
     """A pod has a node, but one of its volumes can't be mounted there.
 
     The rule tells apart a CSI driver that doesn't run on the node, a missing
     hostPath, a server that refuses or can't be reached, a damaged file system, and a `subPath` or mount point that the
     runtime rejects. An error must repeat five times, or outlast a start. A missing ConfigMap or Secret is
-    `config-missing`, and a disk that can't be attached is `volume-unschedulable`.
+    `config-missing`, and a disk that can't be attached is `volume-unschedulable`. If an NFS server runs in this
+    cluster and is down, the finding is listed under that.
 
     Fix: it depends on the message, which is quoted. The kubelet tries again by itself, every two minutes at most.
     """
@@ -72,8 +77,17 @@ def _not_mounted(pod: Pod, event: Event, workload: Workload, context: Context) -
         evidence, waits_on = [*evidence, why], [*waits_on, *awaited]
     else:
         cause, fix = _explained(event.message, pod)
+        if down := _servers_down(event.message, pod.namespace, context):
+            cause, fix = f": its server, {down[0].ref}, is down", Fix(f"Bring {down[0].ref} back.")
+            waits_on += (Awaited(server.ref) for server in down)
     summary, field = f"{subject} can't be mounted on {node}{cause}.", f"{workload.spec_path}/volumes"
     return error(summary, evidence, fix, field=field, explains=NOT_READY, waits_on=waits_on)
+
+
+def _servers_down(message: str, namespace: str, context: Context) -> list[Workload]:
+    export = _EXPORT.search(message)
+    service = service_at(Address(export[1]), namespace, context) if export else None
+    return down_backends(service, context) if service else []
 
 
 def _explained(message: str, pod: Pod) -> tuple[str, Fix]:
