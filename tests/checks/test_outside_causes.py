@@ -8,6 +8,7 @@ from tests.checks.scene import (
     clean,
     died,
     event,
+    failing,
     node,
     only,
     pending,
@@ -142,3 +143,45 @@ def test_a_first_rollout_that_is_stuck_does_not_blame_the_template():
     replica_set = thing("ReplicaSet", "web-aaa", metadata={"ownerReferences": [owner]}, spec=web["spec"])
     scene = [stored(web, conditions=[late]), stored(replica_set), pod_of(web, "p", ready=False)]
     only("rollout-stalled", *scene, says="describe pod p")
+
+
+def test_a_ready_certificate_whose_renewal_has_failed_is_not_clean():
+    def certificate(status, reason):
+        said = [{"type": "Ready", "status": "True"}, {"type": "Issuing", "status": status, "reason": reason}]
+        return stored(thing("Certificate", "tls", "cert-manager.io/v1"), conditions=said)
+
+    only("unhealthy", certificate("False", "Failed"), says="renewal has failed")
+    clean(certificate("True", "Renewing"))
+
+
+def refused_by_webhook(why):
+    url = "https://policy.default.svc:443/validate?timeout=10s"
+    said = (
+        f'Internal error occurred: failed calling webhook "a.example.com": failed to call webhook: Post "{url}": {why}'
+    )
+    refusal = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": said}
+    return stored(workload(), conditions=[refusal])
+
+
+def test_the_timeout_in_a_webhooks_url_is_not_taken_for_its_error():
+    only("webhook-unavailable", refused_by_webhook("connect: connection refused"), says="refuses connections")
+    only("webhook-unavailable", refused_by_webhook("dial tcp 10.0.0.9:443: i/o timeout"), says="answer in time")
+
+
+def test_a_webhook_without_a_tunnel_is_listed_under_the_tunnels_agent():
+    agent = failing(workload("konnectivity-agent"), died())
+    system = [each | {"metadata": each["metadata"] | {"namespace": "kube-system"}} for each in agent]
+    only("crash-loop", *system, refused_by_webhook("No agent available"))
+    assert "webhook-unavailable" in Verdicts(*system, refused_by_webhook("i/o timeout")).roots
+
+
+def test_a_container_that_never_ran_is_not_sent_to_its_log():
+    never = waiting("CreateContainerError", "apparmor profile not found shop")
+    only("crash-loop", *failing(workload(), never), says="describe pod p")
+    only("crash-loop", *failing(workload(), died(log="leader election lost")), says=["renew its Lease", "logs p"])
+
+
+def test_a_certificate_that_is_not_valid_yet_points_at_the_clock():
+    said = "x509: certificate has expired or is not yet valid: current time 2026-01-01T00:00:00Z is {} 2026-02-01"
+    only("crash-loop", *failing(workload(), died(log=said.format("before"))), says="node's clock")
+    only("crash-loop", *failing(workload(), died(log=said.format("after"))), says="Renew the certificate")

@@ -35,6 +35,7 @@ REFUSALS = (
     *HANDSHAKES,
     CallError.CREDENTIALS,
     CallError.NO_DATABASE,
+    CallError.NO_SCHEMA,
     CallError.READ_ONLY,
     CallError.NO_QUORUM,
     CallError.SEALED,
@@ -115,9 +116,9 @@ def memory_errors(workload: Workload, context: Context) -> Iterator[Complaint]:
 
 
 def own_troubles(workload: Workload, context: Context, *troubles: CallError) -> Iterator[Complaint]:
-    """Leaves out what a backend said of itself, and the container only repeats."""
+    """Leaves out what a backend said of itself, and the container only repeats; and what a Ready one thinks routine."""
     for told in complaints(workload, context) if context.snapshot.logs else ():
-        if told.trouble in troubles and not _REPEATED.search(told.line):
+        if told.trouble in troubles and not _REPEATED.search(told.line) and (told.failure or not told.is_routine):
             yield told
 
 

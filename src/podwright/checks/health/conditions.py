@@ -39,6 +39,10 @@ def reported_health(found: GenericObject, context: Context) -> Health:
         if isinstance(found, ScaledObject):
             return HEALTHY if found.paused else Health.of(from_condition(condition, Effect.NOT_SCALED, total=False))
         return Health.of(from_condition(condition, total=bool(unmet) or condition.type != "Degraded"))
+    # A Certificate stays Ready until the day that it expires.
+    if (issuing := status.condition("Issuing")) and not issuing.holds and issuing.reason == "Failed":
+        since, quote = issuing.last_transition_time, clip(issuing.message, 400)
+        return Health.of(Ailment(Effect.NOT_ROLLED_OUT, "its renewal has failed", since, False, quote))
     if "Degraded" in (status.health.status, status.phase):
         quote = clip(status.health.message or status.message, 400)
         return Health.of(Ailment(Effect.UNREADY, "Degraded", None, total=True, quote=quote))

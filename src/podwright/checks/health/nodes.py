@@ -14,8 +14,10 @@ from podwright.model.objects.pods import Pod
 
 _PROBLEMS = (
     *("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"),
-    *("KernelDeadlock", "ReadonlyFilesystem"),  # node-problem-detector's
+    *("KernelDeadlock", "ReadonlyFilesystem", "ContainerRuntimeUnhealthy", "KubeletUnhealthy"),  # node-problem-detector
 )
+_PARTS = ("AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady")
+"""The conditions of EKS's node monitoring agent, which are False for a fault that needs a repair."""
 _RENEWAL = timedelta(seconds=waits.LEASE_RENEWAL)
 _LONGEST_READ = 300
 """Seconds by which a large cluster's Leases may have been listed before its last pods."""
@@ -64,6 +66,7 @@ def _health(node: Node, last_heard: datetime | None, context: Context) -> Health
     if ready and last_heard and not (node.heartbeat and node.heartbeat > last_heard + _RENEWAL):
         return Health.of(Ailment(Effect.UNREADY, "Lease expired", last_heard, total=True))
     problems = [each for each in node.status.conditions if each.holds and each.type in _PROBLEMS]
+    problems += (each for each in node.status.conditions if each.status == "False" and each.type in _PARTS)
     if problems and not overdue(context.snapshot.clock, node.metadata.creation_timestamp, waits.FURTHER_POD):
         return PROGRESSING
     return Health.of(*(from_condition(problem, Effect.PRESSURE, total=False) for problem in problems))

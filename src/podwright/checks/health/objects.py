@@ -28,6 +28,7 @@ _BALANCER_FAILS = (
     *("AllocationFailed", "Sync", "Translate"),  # MetalLB's, and GKE's
 )
 _BALANCER_WORKS = ("EnsuredLoadBalancer", "SuccessfullyReconciled", "IPAllocated", "IPChanged")
+_FLAPS = 5
 _LONGEST_RETRY = 1200
 """Seconds. Controllers back off to 1,000."""
 
@@ -55,7 +56,7 @@ def other_health(context: Context) -> dict[Ref, Health]:
 def _health(found: Object, context: Context) -> Health:
     match found:
         case Node():
-            return node_health(context).get(found.name, HEALTHY)
+            return node_health(context).get(found.name) or Health.of(*_flapping(found, context))
         case PersistentVolumeClaim():
             return Health.of(*_claim(found, context))
         case PersistentVolume() if found.status.phase == "Failed":
@@ -84,6 +85,15 @@ def _held(found: Object, context: Context) -> Iterator[Ailment]:
         elif isinstance(found, Namespace):
             quote = clip("; ".join(each.message for each in found.status.conditions if each.holds), 400) or quote
         yield Ailment(Effect.NOT_DELETED, "Terminating", meta.deletion_timestamp, total=False, quote=quote)
+
+
+def _flapping(node: Node, context: Context) -> Iterator[Ailment]:
+    """An Event's count starts again after an hour without it."""
+    for event in context.snapshot.events_about(node):
+        if event.reason == "NodeNotReady" and event.count >= _FLAPS and context.is_recent(event, _LONGEST_RETRY):
+            quote = f"It is Ready now, and has been marked NotReady {event.count} times."
+            yield Ailment(Effect.PRESSURE, "it keeps turning NotReady", event.first_seen, False, quote)
+            return
 
 
 def _claim(claim: PersistentVolumeClaim, context: Context) -> Iterator[Ailment]:

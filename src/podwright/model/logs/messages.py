@@ -25,6 +25,7 @@ class CallError(StrEnum):
     NOT_GRANTED = "not-granted"
     CREDENTIALS = "credentials"
     NO_DATABASE = "no-database"
+    NO_SCHEMA = "no-schema"
     READ_ONLY = "read-only"
     NO_QUORUM = "no-quorum"
     SEALED = "sealed"

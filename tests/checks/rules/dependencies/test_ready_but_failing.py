@@ -35,6 +35,7 @@ def often(line, last=1, times=12):
         (9200, "index [a] blocked by: [FORBIDDEN/12/index read-only / allow delete (api)];", "no room left"),
         (2379, "etcdserver: mvcc: database space exceeded", "no room left"),
         (5672, "connection blocked: low on memory", "no room left"),
+        (5432, "ProtocolViolation: query_wait_timeout", "no connections left"),
         (8200, "read secret: Vault is sealed", "operator unseal"),
     ],
 )
@@ -75,6 +76,7 @@ def test_a_missing_cloud_identity_is_named_with_the_service_account():
     cause(*crashing(NO_ROLE, pod={"serviceAccountName": "uploader"}), rule=DEPENDENCY, says=["serviceaccount uploader"])
     cause(*ready(often(NO_ROLE)), rule=DEPENDENCY, severity="warning")
     assert not failing(*ready(often(NO_ROLE, times=2)))
+    assert not failing(*ready(often("DEBUG no EC2 IMDS role found, trying the next provider")))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +90,7 @@ def test_a_missing_cloud_identity_is_named_with_the_service_account():
 def test_a_ready_container_that_keeps_running_short_is_not_clean(line, says):
     cause(*ready(often(line)), rule=SHORT, severity="warning", says=[says])
     assert not failing(*ready(often(line, times=3)))
+    assert not failing(*ready(often(f"INFO exported an event: {line}")))
     assert not failing(*ready(often(line, last=900)))
     assert not failing(*ready(often(f"rpc error: code = Internal desc = {line}")))
 
@@ -106,3 +109,35 @@ def test_a_lookup_without_an_answer_is_listed_under_a_dns_server_whose_upstream_
     cause(*silent, *crashing(lookup + "no such host"), rule=DNS, says=["Correct the name"])
     cause(*dns(""), *crashing(lookup + "server misbehaving"), rule=DNS, says=["did not say that the name is unknown"])
     assert not failing(*silent, *ready())
+
+
+def test_a_lookup_is_listed_under_the_failing_dns_cache_of_its_own_node():
+    def roots(node):
+        cache = workload("node-local-dns", "DaemonSet")
+        objects = [stored(cache), pod_of(cache, "cache-a", node, ready=False, statuses={"app": died()})]
+        system = [each | {"metadata": each["metadata"] | {"namespace": "kube-system"}} for each in objects]
+        found = failing(*system, *crashing("lookup example.org on 169.254.20.10:53: read: connection refused"))
+        return {each.object.name for each in found if not each.caused_by}
+
+    assert roots("n1") == {"node-local-dns"}
+    assert roots("n2") == {"node-local-dns", "api"}
+
+
+def test_a_missing_column_counts_once_it_ends_the_program_or_keeps_coming():
+    line, database = 'ERROR: column "discount" does not exist', backend("postgres", 5432)
+    cause(*database, *crashing(line), rule=DEPENDENCY, says=["Run the migrations"])
+    cause(*database, *ready(often(line)), rule=DEPENDENCY, says=["lacks a table or a column"])
+    assert not failing(*database, *ready(again(line)))
+    assert not failing(*database, running("postgres-0", often(line)))
+
+
+def test_a_missing_table_is_listed_under_a_migration_that_has_just_failed():
+    def roots(name, since):
+        failed = {"type": "Failed", "status": "True", "lastTransitionTime": ago(since)}
+        job = stored(workload(name, "Job", None, pod={"restartPolicy": "Never"}), since + 60, conditions=[failed])
+        found = failing(job, *crashing('pq: relation "orders" does not exist'))
+        return {each.object.name for each in found if not each.caused_by}
+
+    assert roots("db-migrate", 600) == {"db-migrate"}
+    assert "api" in roots("db-migrate", 500_000)
+    assert "api" in roots("report", 600)

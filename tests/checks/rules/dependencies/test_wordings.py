@@ -16,6 +16,7 @@ from tests.checks.scene import ago, env, pod_of, service, stored, workload
 
 EXPIRED = "x509: certificate has expired or is not yet valid"
 PORTS = {"mysql": 3306, "postgres": 5432, "mongo": 27017, "redis": 6379, "rabbitmq": 5672, "kafka": 9092}
+PORTS |= {"nats": 4222, "zookeeper": 2181}
 
 
 def given(server):
@@ -40,6 +41,8 @@ def test_a_refused_login_is_named(server, line, says):
     ("server", "line"),
     [
         ("kafka", "kafka.errors.NoBrokersAvailable: NoBrokersAvailable"),
+        ("nats", "nats: no servers available for connection"),
+        ("zookeeper", "kafka.zookeeper.ZooKeeperClientTimeoutException: Timed out waiting for connection"),
         ("rabbitmq", "pika.exceptions.AMQPConnectionError"),
         ("postgres", "panic: pq: the database system is starting up"),
         ("postgres", "ping: driver: bad connection"),

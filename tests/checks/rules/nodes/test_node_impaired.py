@@ -11,9 +11,9 @@ NO_SPACE = waiting("ErrImagePull", "failed to extract layer: write /var/lib/cont
 READ_ONLY = waiting("CreateContainerError", "mkdir /var/lib/containerd/a: read-only file system")
 
 
-def reporting(condition):
+def reporting(condition, status="True"):
     found = node("n1")
-    found["status"]["conditions"].append({"type": condition, "status": "True"})
+    found["status"]["conditions"].append({"type": condition, "status": status})
     return found
 
 
@@ -26,6 +26,8 @@ def web(status, elsewhere=None):
     ("condition", "status", "says", "otherwise"),
     [
         ("PIDPressure", NO_THREAD, "process ids", "crash-loop"),
+        ("NetworkUnavailable", died(log="dial tcp 192.0.2.1:443: i/o timeout"), "no pod network", "crash-loop"),
+        ("ContainerRuntimeUnhealthy", waiting("CreateContainerError", "deadline exceeded"), "runtime", "crash-loop"),
         ("DiskPressure", NO_SPACE, "full disk", "image-pull-fails"),
         ("ReadonlyFilesystem", READ_ONLY, "read-only", "crash-loop"),
     ],
@@ -50,3 +52,17 @@ def test_a_full_conntrack_table_counts_while_it_keeps_being_reported():
     only(RULE, *scene(count=40), says="nf_conntrack_max")
     clean(*scene(count=1))
     clean(*scene(count=40, age=3000))
+
+
+def test_a_part_that_the_nodes_agent_calls_not_ready_is_not_clean():
+    only("unhealthy", reporting("AcceleratedHardwareReady", "False"), says="AcceleratedHardwareReady=False")
+    clean(reporting("AcceleratedHardwareReady"))
+
+
+def test_a_node_that_keeps_turning_not_ready_is_not_clean_between_two_spells():
+    def scene(**when):
+        return [node("n1"), event("n1", "NodeNotReady", "Node n1 status is now: NodeNotReady", kind="Node", **when)]
+
+    only("unhealthy", *scene(count=14), says="14 times")
+    clean(*scene(count=2))
+    clean(*scene(count=14, age=3000))

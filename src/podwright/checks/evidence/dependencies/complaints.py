@@ -35,6 +35,7 @@ _GOES_WITHOUT = regex(
     r"|(?:continuing|proceeding) (?:with|anyway)|[,;] (?:ignoring|skipping|continuing)\b|\bnon-?fatal\b",
     re.I,
 )
+_ROUTINE = regex(r"^.{0,60}(?:\b(?:INFO|DEBUG)\b|level=(?:info|debug))")
 _GRPC_STATUS = regex(r"rpc error: code = (\w+)")
 _INDIRECT = (CallError.POOL_TIMEOUT, CallError.NO_INSTANCES)
 """A server that is down empties a pool or a registry too, so these are first judged as any call that got nowhere."""
@@ -116,6 +117,11 @@ class Complaint(Struct, frozen=True, eq=False):
         """Whether a gRPC backend sent this error. A call that itself got nowhere has one status, of these two."""
         statuses = _GRPC_STATUS.findall(self.line)
         return len(statuses) > 1 or not set(statuses) <= {"Unavailable", "DeadlineExceeded"}
+
+    @property
+    def is_routine(self) -> bool:
+        """By the level that the program gives the line."""
+        return _ROUTINE.search(self.line) is not None
 
     @property
     def is_optional(self) -> bool:

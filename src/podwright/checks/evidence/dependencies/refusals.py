@@ -48,6 +48,10 @@ _WORDS = {
         "has no database by the name that is given to",
         "Correct the database's name, or create it.",
     ),
+    CallError.NO_SCHEMA: (
+        "lacks a table or a column that is expected by",
+        "Run the migrations of this version, or go back to the version that fits the database.",
+    ),
     CallError.READ_ONLY: (
         "is read-only, and refuses the writes of",
         "Make the server writable, or call its primary. A failover or a full disk may have left it read-only.",
@@ -81,9 +85,10 @@ _OF_MEMBERS = (CallError.NO_QUORUM, CallError.SEALED)
 """A server's pods that are not Ready account for these."""
 _FOR_EVERYONE = (CallError.READ_ONLY, CallError.NO_ROOM, CallError.NO_CONNECTIONS, *_OF_MEMBERS)
 _REPLICA = regex(r"(?:^|-)(?:replicas?|followers?|slaves?|secondary|standby|read|readonly|ro)$")
-_ROUTINE = regex(r"^.{0,60}(?:\b(?:INFO|DEBUG)\b|level=(?:info|debug))")
+_MIGRATES = regex(r"migrat|flyway|liquibase|alembic")
 LOGIN = regex(r"PASS|PWD|USER|DSN|CREDENTIAL", re.I)
 _MANY_CALLERS = 3
+_DAY = 24 * 3600
 
 
 def refused_by_backend(call: FailedCall, context: Context) -> FailedCall | None:
@@ -114,8 +119,12 @@ def refusal_problems(call: FailedCall, context: Context) -> Iterator[Problem]:
         return
     if complaint.trouble is CallError.NO_QUORUM and not (complaint.is_fatal or complaint.persists):
         return  # Any election, and any member's restart, leaves one.
+    if complaint.trouble is CallError.NO_SCHEMA and not (
+        complaint.is_last_word if complaint.failure else complaint.is_steady
+    ):
+        return  # Migrations probe for tables, and people mistype queries.
     # With no sign of such a server, a line that the program thinks routine is about its own users' logins.
-    if not (complaint.failure or call.target or call.services) and _ROUTINE.search(complaint.line):
+    if not (complaint.failure or call.target or call.services) and complaint.is_routine:
         return
     level, trouble = error if complaint.is_fatal or complaint.persists else warning, complaint.trouble
     (does, advice), server = _WORDS[trouble], _server(call)
@@ -128,6 +137,8 @@ def refusal_problems(call: FailedCall, context: Context) -> Iterator[Problem]:
     waits_on = []
     if trouble is CallError.READ_ONLY and call.target and call.services and _REPLICA.search(call.services[0].name):
         advice = f"Service {call.services[0].name} is for replicas. Call the primary's Service."
+    elif trouble is CallError.NO_SCHEMA:
+        waits_on = _failed_migrations(caller.namespace, context) if not caller.runs_to_completion else []
     elif trouble in _OF_MEMBERS and (short := _short_of_members(trouble, backends, context)):
         waits_on = [Awaited(backend.ref) for backend in short]
     elif len(backends) == 1 and (trouble in _FOR_EVERYONE or len(others) + is_new >= _MANY_CALLERS):
@@ -203,6 +214,18 @@ def _short_of_members(trouble: CallError, backends: list[Workload], context: Con
     """One Vault serves a whole cluster, and its agent's error names no address."""
     servers = backends or (_sealed(context) if trouble is CallError.SEALED else [])
     return [each for each in servers if workload_health(each, context).unready]
+
+
+@per_key
+def _failed_migrations(namespace: str, context: Context) -> list[Awaited]:
+    """Of the last day. An older one has most likely been run again under another name."""
+    found = []
+    for job in (each for each in context.workloads_in(namespace) if each.kind == "Job"):
+        unready = workload_health(job, context).unready
+        words = (job.ref.name, *(word for each in job.spec.containers for word in (each.image, *each.argv)))
+        if unready and _MIGRATES.search(" ".join(words)) and not context.snapshot.clock.lasted(unready.since, _DAY):
+            found.append(Awaited(job.ref))
+    return found
 
 
 @per_input

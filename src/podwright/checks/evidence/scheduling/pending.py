@@ -120,7 +120,7 @@ def place_verdicts(
         refusal, fix = _no_new_node(stuck.pod, context), account.fix
         if refusal and refusal.reason == "FailedScaleUp":
             fix = Fix("A new node would take it. Mend what the autoscaler reports, or give it another node group.")
-        quote = refusal and f"The node autoscaler says: {clip(refusal.message, 360)}"
+        quote = f"The node autoscaler says: {clip(refusal.message, 360)}" if refusal else None
         evidence = [*account.evidence, *stuck.evidence, quote, *table]
         summary, path = f"{stuck.lead}: {account.cause}.", workload.spec_path + account.field
         waits_on = [*account.waits_on, *_broken_nodes_with_room(stuck, context)]

@@ -34,6 +34,11 @@ _REMEDIES = (
     (r"read-only file system", "Mount a writable volume where the program writes."),
     (r"no space left on device|ENOSPC", "Free space on the volume that it writes to, or expand its claim."),
     (r"too many open files", "Raise its limit on open files, or for a file watcher the node's fs.inotify limits."),
+    (r"not yet valid: current time \S+ is before", "Check the node's clock: it is behind the certificate's start."),
+    (
+        r"leader election lost",
+        "It could not renew its Lease in time. Check the API server's latency, and its CPU limit.",
+    ),
     (r"certificate (?:has )?expired|CertificateExpired", "Renew the certificate that has expired, and reload it."),
     (
         r"(?:bind|listen).*(?:permission denied|EACCES)|permission denied.*\bbind|listen EACCES",
@@ -177,4 +182,7 @@ def _fix(failure: Failure) -> Fix:
         )
     text = " ".join([*last_words(failure.log), waiting.message if waiting else ""])
     remedy = next((remedy for pattern, remedy in _REMEDIES if re.search(pattern, text, re.I)), "")
+    if not ended:  # It has never run, so it has no log.
+        advice = remedy or "Mend what the runtime's message names, in the spec or on the node."
+        return Fix(advice, command=kubectl(pod.namespace, "describe", "pod", pod.name))
     return Fix(f"{remedy} The whole log:".strip() if remedy else "Read the whole log:", command=command)

@@ -43,11 +43,12 @@ def dependency_fails(workload: Workload, context: Context) -> Iterator[Problem]:
     """A backend that a container calls is down, refuses its credentials, or answers and can't do the work.
 
     The container's log, or its probe's output, must show the failed call. Where the line has no address, as in most
-    JDBC errors, the container's variables give it, or else the Services that offer that kind of server. The finding
-    is listed under whatever took the Service down, and so on along the chain. A backend that is read-only, full,
-    sealed or short of a quorum gets a finding of its own, above its callers. An address in a variable alone only adds
-    a "may be" to another finding. A Ready container's failed calls count while the Service is broken, or while a
-    refusal keeps coming. That includes a cloud provider that finds no valid identity for the pod.
+    JDBC errors, the container's variables give it, or else the Services that offer that kind of server. The finding is
+    listed under whatever took the Service down, and so on along the chain. A backend that is read-only, full, sealed or
+    short of a quorum gets a finding of its own, above its callers. An address in a variable alone only adds a "may be"
+    to another finding. A Ready container's failed calls count while the Service is broken, or while a refusal keeps
+    coming. That includes a cloud provider that finds no valid identity for the pod, and a database that lacks a table
+    or a column, which is listed under a failed migration Job.
 
     Where a container ends without saying why, the server's log counts if it names the pod's address; and so, as
     "probably", does a rollout that changed only the user or the password. A connection pool that times out, while

@@ -60,11 +60,11 @@ def dns_lookup_fails(workload: Workload, context: Context) -> Iterator[Problem]:
 
     The finding says why, where the input shows it: `dnsPolicy` sends lookups to the node's resolver (as `ClusterFirst`
     does with `hostNetwork`), `dnsConfig` names another resolver or lacks the search domains, the Service is in another
-    namespace, the name ends in a domain that is not the cluster's, or the cluster's DNS is down or gets no answer from
-    upstream. A Ready container must keep reporting it, and is only a warning while the reason is unknown. An error that
-    a gRPC caller only repeats counts for the backend that is given the name. Without any log, it is a warning where
-    running pods are given a Service's bare name and their DNS settings leave out the cluster's search domains; and an
-    error where a container with such settings keeps exiting without saying why.
+    namespace, the name ends in a domain that is not the cluster's, or the cluster's DNS or the node's cache is down, or
+    gets no answer from upstream. A Ready container must keep reporting it, and is only a warning while the reason is
+    unknown. An error that a gRPC caller only repeats counts for the backend that is given the name. Without any log, it
+    is a warning where running pods are given a Service's bare name and their DNS settings leave out the cluster's
+    search domains; and an error where a container with such settings keeps exiting without saying why.
 
     Fix: correct the policy or the name, as the finding says.
     """
@@ -163,6 +163,9 @@ def _reason(call: FailedCall, context: Context) -> _Reason | None:
         return reason
     if address and service and (reason := _wrong_name(call, address, service, context)):
         return reason
+    node = call.complaint.pod.spec.node_name
+    if "no such host" not in call.complaint.line and (cache := _failing_caches(context).get(node)):
+        return _Reason(f": the DNS cache on {node} is down", Fix(f"Bring {cache} back."), None, (Awaited(cache),))
     for dns in _dns_services(context):
         if down := down_backends(dns, context):
             fix = Fix(f"Bring {some_of(backend.ref for backend in down)} back.")
@@ -172,6 +175,14 @@ def _reason(call: FailedCall, context: Context) -> _Reason | None:
                 fix = Fix(f"{down[0].ref} was scaled to 0. Scale it up again:", command=command)
             return _Reason(": the cluster's DNS is down", fix, None, tuple(Awaited(backend.ref) for backend in down))
     return _no_upstream(context) if not inside and _NO_ANSWER.search(call.complaint.line) else None
+
+
+@per_input
+def _failing_caches(context: Context) -> dict[str, Ref]:
+    """NodeLocal DNSCache, by the nodes on which it is not Ready."""
+    agents = (each for name in _DNS_NAMESPACES for each in context.workloads_in(name) if each.is_per_node)
+    caches = (each for each in agents if "nodelocaldns" in each.ref.name.replace("-", ""))
+    return {pod.spec.node_name: each.ref for each in caches for pod in each.active_pods if not pod.ready}
 
 
 @per_input

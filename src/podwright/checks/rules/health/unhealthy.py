@@ -29,8 +29,9 @@ def unhealthy(context: Context) -> Iterator[Problem]:
 
     It covers a failed Job or a CronJob's latest run, a CronJob whose Jobs are refused, a change that no controller has
     seen, a failed bare pod, a pile of Evicted pods, a pod or any other object that stays Terminating, a Lost claim, a
-    failing resize, a Failed volume, a node under pressure, a Service that is needed and has no ready endpoint, and a
-    Service or an Ingress whose load balancer keeps failing to be set up.
+    failing resize, a Failed volume, a node that reports a problem or keeps turning NotReady, a certificate whose
+    renewal has failed, a Service that is needed and has no ready endpoint, and a Service or an Ingress whose load
+    balancer keeps failing to be set up.
 
     An object of any other kind is judged by its conditions: `Ready`, `Available`,
     `Healthy`, `Accepted` and `Programmed` must hold, `Stalled`, `Degraded` and `Failed` must not, and

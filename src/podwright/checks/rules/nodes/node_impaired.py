@@ -53,10 +53,17 @@ _IMPAIRMENTS = (
         in_logs=True,
     ),
     _Impairment(
-        "has a hung kernel task",
-        ("KernelDeadlock",),
+        "has a hung kernel task or container runtime",
+        ("KernelDeadlock", "ContainerRuntimeUnhealthy"),
         r"deadline exceeded|timed out|failed to reserve",
         "Move its pods away, and restart the machine.",
+    ),
+    _Impairment(
+        "has no pod network",
+        ("NetworkUnavailable",),
+        r"i/o timeout|timed out|no route to host|network is unreachable",
+        "Look at the CNI's pod there, or at the cloud's routes for the node. Move its pods away meanwhile.",
+        in_logs=True,
     ),
     _Impairment(
         "is running out of conntrack entries",
@@ -69,17 +76,18 @@ _IMPAIRMENTS = (
 )
 _REPEATS = 3
 _LATELY = 600
-_EXPLAINS = RESTARTS | Effect.PROBE_FAILS | Effect.SLOW_START | Effect.PRESSURE
+_EXPLAINS = RESTARTS | Effect.PROBE_FAILS | Effect.SLOW_START | Effect.PRESSURE | Effect.DROPPED
 
 
 @input_rule("node-impaired", Stage.START, reads=(Event, Node), symptom=Effect.PRESSURE)
 def node_impaired(context: Context) -> Iterator[Problem]:
-    """A Ready node reports a fault of its disk or its kernel, and pods there fail in the way that this fault causes.
+    """A Ready node reports a fault of its disk, kernel or network, and pods there fail as that fault makes them.
 
-    The kubelet or node-problem-detector must report a read-only or full disk, no process ids, a deadlock or a full
-    conntrack table, by a condition or by Events that keep coming. A workload is listed under the node if its Events,
-    status or log show the matching error, and all its unready pods are on such nodes. A full conntrack table is a
-    warning even while every pod is Ready, since the kernel then drops new connections.
+    The kubelet or node-problem-detector must report a read-only or full disk, no process ids, a deadlock, an unhealthy
+    runtime, no pod network or a full conntrack table, by a condition or by Events that keep coming. A workload is
+    listed under the node if its Events, status or log show the matching error, and all its unready pods are on such
+    nodes. A full conntrack table is a warning even while every pod is Ready, since the kernel then drops new
+    connections.
 
     Fix: cordon the node, and repair or replace it.
     """

@@ -31,11 +31,13 @@ _CONFIGURATIONS = (MutatingWebhookConfiguration, ValidatingWebhookConfiguration)
 _REFUSED = NOT_READY | Effect.NOT_CREATED
 _GONE = "doesn't exist", "If its program was uninstalled, delete the webhook too. Otherwise install it again."
 _DOWN = "has no ready endpoint", "Bring the webhook's pods back."
+_NO_TUNNEL = "No agent available"
 _BY_MESSAGE = {
     r'service "[^"]*" not found': _GONE,
     r"no endpoints available": _DOWN,
+    _NO_TUNNEL: ("is cut off from the control plane", "Bring back konnectivity-agent, which carries its calls."),
     r"x509|tls: ": ("has a certificate that the API server refuses", "Renew the certificate, or correct the caBundle."),
-    r"deadline exceeded|[Tt]imeout": (
+    r"deadline exceeded|[Tt]imeout(?!=)": (
         "doesn't answer in time",
         "See that its pods answer, and that no firewall or NetworkPolicy keeps the control plane from their port.",
     ),
@@ -113,6 +115,8 @@ def _refusing(victims: dict[Ref, FailedWebhook], registered: _Registered | None,
     service = Ref("Service", named.namespace, named.name) if named else failed.service
     by_message = (_Outage(*words) for pattern, words in _BY_MESSAGE.items() if re.search(pattern, failed.message))
     outage = (service and _outage(service, context)) or next(by_message, _Outage("fails", "Fix the webhook's server."))
+    if _NO_TUNNEL in failed.message:
+        outage = _Outage(*_BY_MESSAGE[_NO_TUNNEL], _tunnel_agents(context))
     # The pods of a webhook that refuses them are not the cause, since nothing can bring them back.
     own = [each.object for each in outage.waits_on if each.object in victims]
     waits_on, fix = () if own else outage.waits_on, _fix(outage, registered, own)
@@ -130,6 +134,11 @@ def _refusing(victims: dict[Ref, FailedWebhook], registered: _Registered | None,
         summary = f"The API server refuses its {'pods' if context.workload(ref) else 'changes'}: {cause}."
         evidence = [clip(each.message, 600), holder, deadlock]
         yield error(summary, evidence, fix, None, "", _REFUSED, ref, key=failed.name, waits_on=waits_on)
+
+
+def _tunnel_agents(context: Context) -> tuple[Awaited, ...]:
+    system = context.workloads_in("kube-system")
+    return tuple(Awaited(each.ref) for each in system if each.ref.name == "konnectivity-agent")
 
 
 def _outage(ref: Ref, context: Context) -> _Outage | None:
