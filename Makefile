@@ -36,9 +36,12 @@ $(QUICK_PARTS): quick-%: $(INSTALLED)
 test: lint quick
 	$(PYTEST) $(WORKERS) -m "lab and not slow"
 
-# The lab tests for which CI's 20 minutes have no room.
+# The lab tests for which CI's 20 minutes have no room. The simulator's compare seconds, so they run by themselves:
+# beside three other labs on two cores, a pod can take 40 s to start.
+BY_THE_CLOCK := tests/simulate/test_on_lab.py
 test-slow: $(INSTALLED)
-	$(PYTEST) $(WORKERS) -m slow
+	$(PYTEST) $(WORKERS) -m slow --ignore=$(BY_THE_CLOCK)
+	$(PYTEST) $(BY_THE_CLOCK)
 
 # The oldest and the newest supported release that conda-forge has. One failing release doesn't stop the next.
 RELEASES ?= 1.29 1.34
