@@ -109,7 +109,7 @@ def test_a_failed_mount_is_listed_under_its_nfs_server():
 
 def test_a_worker_that_a_service_selects_beside_its_server_is_named():
     def scene(target, **fields):
-        worker = workload("worker", ports=None, readinessProbe=None, **fields)
+        worker = workload("worker", ports=None, readinessProbe=None, **{"args": ["work"]} | fields)
         worker["spec"]["template"]["metadata"]["labels"] = worker["spec"]["selector"]["matchLabels"] = {
             "app": "web",
             "role": "worker",
@@ -119,6 +119,7 @@ def test_a_worker_that_a_service_selects_beside_its_server_is_named():
     assert "also selects the pods of worker" in scene(8080).text("service-wrong-port")
     assert "service-wrong-port" not in scene("http").roots
     assert "service-wrong-port" not in scene(8080, args=["--port=8080"]).roots
+    assert "service-wrong-port" not in scene(8080, args=None).roots
 
 
 def test_a_job_that_has_had_a_completion_since_its_failures_gets_on():

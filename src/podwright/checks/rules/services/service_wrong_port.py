@@ -10,6 +10,7 @@ from podwright.checks.evidence.probes.default_ports import default_port_instead
 from podwright.checks.evidence.probes.listeners import configured_listeners, loopback_only, mentions_port
 from podwright.checks.fixes import kubectl, patch_object, put
 from podwright.checks.rule import Level, Problem, Stage, error, note, rule, warning
+from podwright.model.image.images import ImageName
 from podwright.model.logs.messages import CallError
 from podwright.model.objects.containers import Container, ContainerPort
 from podwright.model.objects.meta import Ref
@@ -82,7 +83,9 @@ def _selected_by_mistake(workload: Workload, context: Context, service: Service)
         if isinstance(port.target, str) or is_scrape_port(port):
             continue
         meant = _declaring((service.ref, port.target), context)
-        if meant and not any(mentions_port(c, context.files(workload, c), port.target) for c in _containers(workload)):
+        if not meant or _programs(workload) & _programs(meant):  # A canary need not repeat the ports.
+            continue
+        if not any(mentions_port(c, context.files(workload, c), port.target) for c in _containers(workload)):
             return warning(
                 f"Service {service.name} also selects the pods of {workload.ref.name}, "
                 f"which show no sign of listening on {port.target}.",
@@ -93,6 +96,11 @@ def _selected_by_mistake(workload: Workload, context: Context, service: Service)
                 ongoing=bool(workload.ready_pods),
             )
     return None
+
+
+def _programs(workload: Workload) -> set[object]:
+    """What it runs, in whatever version."""
+    return {(ImageName.parse(c.image).basename, *c.argv, *c.env) for c in workload.spec.containers}
 
 
 @per_key
