@@ -14,6 +14,7 @@ from benchmarks.scale.copies import samples_by_rule
 from benchmarks.scale.running import verdict
 from benchmarks.scale.troubles import CASES
 from podwright.checks import engine, presenting, verdicts
+from podwright.checks.evidence.dependencies import complaints
 from podwright.checks.health.objects import other_health
 from podwright.checks.health.workloads import workload_health
 from podwright.report.diagnosis.document import check_json
@@ -89,6 +90,7 @@ def _copies_reader(sample, size):
 def _steps(read):
     """CPU seconds by step. Evidence that several rules share counts for the first that asks."""
     spent, counted = Counter(), 0
+    complaints._called_in.cache_clear()  # Or the warm-up would have done half of the small input's work.
 
     def timed(step, function, *args, **named):
         nonlocal counted
