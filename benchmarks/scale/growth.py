@@ -14,7 +14,7 @@ from benchmarks.scale.copies import samples_by_rule
 from benchmarks.scale.running import verdict
 from benchmarks.scale.troubles import CASES
 from podwright.checks import engine, presenting, verdicts
-from podwright.checks.evidence.dependencies import complaints
+from podwright.checks.evidence.dependencies.complaints import complaints
 from podwright.checks.health.objects import other_health
 from podwright.checks.health.workloads import workload_health
 from podwright.report.diagnosis.document import check_json
@@ -90,7 +90,6 @@ def _copies_reader(sample, size):
 def _steps(read):
     """CPU seconds by step. Evidence that several rules share counts for the first that asks."""
     spent, counted = Counter(), 0
-    complaints._called_in.cache_clear()  # Or the warm-up would have done half of the small input's work.
 
     def timed(step, function, *args, **named):
         nonlocal counted
@@ -103,6 +102,8 @@ def _steps(read):
 
     def run_rules(context, *args):
         timed("health", lambda: (other_health(context), [workload_health(w, context) for w in context.workloads]))
+        # Some rules ask for only a few workloads' logs, and would take most of the small input's off a later rule.
+        timed("logs", lambda: [complaints(w, context) for w in context.workloads if context.snapshot.logs])
         return verdicts.run_rules(context, *args)
 
     snapshot, judge = timed("reading", read), verdicts._judge
