@@ -1,7 +1,7 @@
 """Applies a JSON Patch to plain values, and finds the patch between two."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from podwright.results.findings import Patch
@@ -71,6 +71,10 @@ def _between_members(old: dict[str, Any], new: dict[str, Any], key: str, path: s
     if key not in new:
         return [{"op": "remove", "path": path}]
     return between(old[key], new[key], path) if key in old else [{"op": "add", "path": path, "value": new[key]}]
+
+
+def pointer_of(path: Iterable[str | int]) -> str:
+    return "".join(f"/{escape(str(step))}" for step in path)
 
 
 def keys_of(pointer: str) -> list[str]:

@@ -15,7 +15,7 @@ from podwright.manifests.repository.layers import value_under
 from podwright.manifests.repository.provenance import Placement
 from podwright.model.errors import InputError
 from podwright.results.findings import Patch
-from podwright.results.patches import UnfixableError, applied, escape, same
+from podwright.results.patches import UnfixableError, applied, pointer_of, same
 
 
 class Draft:
@@ -83,7 +83,7 @@ def _placed(layout: Layout, placement: Placement) -> Layout:
     if holder.string is not None:
         inner = _layout(value_under(layout.documents[index], holder.string), holder.file)
         text = _patched(inner, 0, _patch(inner.documents[0], placement)).text
-        result = _patched(layout, index, [{"op": "replace", "path": _pointer(holder.string), "value": text}])
+        result = _patched(layout, index, [{"op": "replace", "path": pointer_of(holder.string), "value": text}])
         return _as_block(layout, index, holder.string, result)
     result = _patched(layout, index, _patch(layout.documents[index], placement))
     if placement.missing and (holder.path + placement.missing)[0] == "patches":
@@ -119,14 +119,14 @@ def _patch(document: Any, placement: Placement) -> Patch:
     """Another change may have added some of what was missing."""
     path, value = placement.holder.path + placement.missing, placement.value
     if not placement.missing:
-        return [{"op": placement.op, "path": _pointer(path), "value": value}]
+        return [{"op": placement.op, "path": pointer_of(path), "value": value}]
     while len(path) > 1 and value_under(document, path[:-1]) is None:
         path, value = path[:-1], [value] if isinstance(path[-1], int) else {path[-1]: value}
     if isinstance(path[-1], int):
         path = (*path[:-1], min(path[-1], len(value_under(document, path[:-1]))))
     elif path == ("patches",) and isinstance(listed := value_under(document, path), list):
         path, value = ("patches", len(listed)), value[0]
-    return [{"op": "add", "path": _pointer(path), "value": value}]
+    return [{"op": "add", "path": pointer_of(path), "value": value}]
 
 
 def _patched(layout: Layout, index: int, patch: Patch) -> Layout:
@@ -135,7 +135,3 @@ def _patched(layout: Layout, index: int, patch: Patch) -> Layout:
         _, position, *rest = patch[0]["path"].split("/")
         old, patch = old[int(position)], [patch[0] | {"path": "/" + "/".join(rest)}]
     return layout.edited({old.node: (old, applied(old, patch))})[1]
-
-
-def _pointer(path: Steps) -> str:
-    return "".join(f"/{escape(str(step))}" for step in path)

@@ -1,7 +1,7 @@
 """Turns the text of one file, or of one rendering, into objects and remarks."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -31,7 +31,7 @@ from podwright.model.patterns import regex
 from podwright.model.snapshot import Origin
 from podwright.model.words import count_of
 from podwright.results.findings import Skipped
-from podwright.results.patches import escape
+from podwright.results.patches import pointer_of
 
 _KIND = regex(r"[A-Za-z][A-Za-z0-9-]{0,62}")
 
@@ -104,7 +104,7 @@ class FileObjects:
             path = error.path if isinstance(error, InvalidObjectError) else []
             cause = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             subject = f"{document.kind}, as rendered from {self.file}" if traced else document.kind
-            line = origin.line(_pointer(path))
+            line = origin.line(pointer_of(path))
             if not traced and isinstance(document.body, Mapping) and is_template(value_at(document.body, path)):
                 self._report(TemplateError(self.file, line))
             else:
@@ -176,7 +176,7 @@ class FileObjects:
         """No error, since another release of the add-on may allow the shape, or a deployer fill in a variable."""
         if not found.name:
             raise misfit
-        place = f"{origin.file}:{origin.line(_pointer(misfit.path))}"
+        place = f"{origin.file}:{origin.line(pointer_of(misfit.path))}"
         self.remarks.append(Skipped(f"{place}: {misfit}; it is judged without that field", object=found.ref))
 
     @cached_property
@@ -196,10 +196,6 @@ def _tree_of(document: Document) -> dict[str, Any]:
     body = document.body
     tree: dict[str, Any] = msgspec.json.decode(valid_utf8(body)) if isinstance(body, msgspec.Raw) else body
     return tree
-
-
-def _pointer(path: Sequence[str | int]) -> str:
-    return "".join(f"/{escape(str(step))}" for step in path)
 
 
 def _is_pointed_into(found: Object) -> bool:

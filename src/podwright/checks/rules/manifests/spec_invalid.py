@@ -9,7 +9,7 @@ from podwright.checks.rule import Problem, Stage, Verdict, error, input_rule
 from podwright.model.objects.meta import Ref
 from podwright.model.words import count_of
 from podwright.results.findings import Fix
-from podwright.results.patches import escape
+from podwright.results.patches import pointer_of
 
 if TYPE_CHECKING:
     from podwright.validation.field import Violation
@@ -61,7 +61,7 @@ def _problem(ref: Ref, violation: "Violation", rest: list["Violation"], refused:
     if len(rest) > _MOST_LISTED:
         evidence.append(f"And {count_of(len(rest) - _MOST_LISTED, 'more field')}.")
     summary = f"The API server would refuse {refused}: {violation.field} {violation.message}."
-    pointer = "".join(f"/{escape(str(step))}" for step in violation.path)
+    pointer = pointer_of(violation.path)
     problem = error(summary, evidence, Fix(violation.remedy), field=pointer, object=ref, key=violation.field)
     if pointer.endswith(_HOOK_LENGTH) and not rest:  # The finding on the hook itself says the same, and has a patch.
         return replace(problem, symptom=Effect.HOOK_FAILS, fallback=True)
